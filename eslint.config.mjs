@@ -1,0 +1,56 @@
+import js from '@eslint/js';
+import nx from '@nx/eslint-plugin';
+import globals from 'globals';
+import ts from 'typescript-eslint';
+
+const MODEL_PACKAGES = ['core', 'ingest', 'engine', 'trainer', 'evaluation', 'embeddings', 'encoder'];
+
+/** What each package may import; docs/architecture.md gives the reasons. */
+const MAY_IMPORT = {
+  core: [],
+  ingest: ['core'],
+  store: ['core'],
+  engine: ['core'],
+  evaluation: ['core'],
+  trainer: ['core', 'engine', 'evaluation'],
+  embeddings: ['core', 'engine', 'trainer', 'evaluation'],
+  encoder: ['core', 'engine'],
+  'description-encoders': MODEL_PACKAGES,
+  workflows: [...MODEL_PACKAGES, 'store', 'description-encoders'],
+  cli: ['core', 'workflows'],
+};
+
+const depConstraints = Object.entries(MAY_IMPORT).map(([name, allowed]) => ({
+  sourceTag: `package:${name}`,
+  onlyDependOnLibsWithTags: allowed.map((other) => `package:${other}`),
+}));
+
+export default ts.config(
+  { ignores: ['dist', '.nx', '.cache', 'coverage', 'demo-output'] },
+  js.configs.recommended,
+  ts.configs.recommended,
+  {
+    languageOptions: { globals: globals.node },
+    rules: { eqeqeq: 'error', '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] },
+  },
+  {
+    files: ['packages/**/*.ts'],
+    plugins: { '@nx': nx },
+    rules: {
+      '@nx/enforce-module-boundaries': [
+        'error',
+        {
+          depConstraints,
+          allow: ['keplm/testing', 'keplm/package.json'],
+          checkDynamicDependenciesExceptions: ['keplm/.*'],
+        },
+      ],
+    },
+  },
+  {
+    files: ['packages/*/src/**/*.ts'],
+    ignores: ['**/*.spec.ts', '**/testing/**'],
+    rules: { '@typescript-eslint/explicit-module-boundary-types': 'error' },
+  },
+  { files: ['**/*.js'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
+);

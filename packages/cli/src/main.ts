@@ -1,0 +1,41 @@
+import { readFileSync } from 'node:fs';
+import { Command, CommanderError } from 'commander';
+import { KgError, packagePath } from 'keplm/core';
+import { COMMANDS } from './commands';
+import { printable } from './output';
+
+const FAILED = 1;
+const WRONG_CALL = 2;
+
+function createProgram(): Command {
+  const { version } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8')) as { version: string };
+  const program = new Command('kg')
+    .description('Import and query knowledge graphs, train embeddings, and pretrain language models on them')
+    .version(version)
+    .option('--json', 'print one JSON document on stdout')
+    .configureHelp({ showGlobalOptions: true })
+    .exitOverride();
+  for (const register of COMMANDS) register(program);
+  return program;
+}
+
+function reportFailure(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : WRONG_CALL;
+  // An operating-system error (a full disk, no permission) already names its cause and path. Anything else is a bug.
+  const expected = error instanceof KgError || (error instanceof Error && 'syscall' in error);
+  console.error(expected ? `kg: ${printable(error.message)}` : error);
+  return error instanceof KgError && error.code === 'KG_USAGE' ? WRONG_CALL : FAILED;
+}
+
+/** Runs one command line and sets the exit code. */
+export async function main(args: string[]): Promise<void> {
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+    // `kg ... | head` closes the pipe early, and that is no failure.
+    process.exit(error.code === 'EPIPE' ? 0 : reportFailure(error));
+  });
+  try {
+    await createProgram().parseAsync(args, { from: 'user' });
+  } catch (error) {
+    process.exitCode = reportFailure(error);
+  }
+}
