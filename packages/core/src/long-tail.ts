@@ -43,3 +43,57 @@ export function neighborBandLabel(band: number): string {
   const highest = NEIGHBOR_BANDS[band + 1] - 1;
   return highest === lowest ? `${lowest}` : `${lowest}-${highest}`;
 }
+
+/** Where the long tail ends. With both bounds, the tighter holds; with neither, the default percentile. */
+export interface LongTailCut {
+  maxNeighbors?: number;
+  /** Above 0, up to 100: this share of the entities, with the fewest neighbours, and all that tie with the last. */
+  percentile?: number;
+}
+
+export const DEFAULT_LONG_TAIL_PERCENTILE = 20;
+
+/** Entry n is the number of entities that have n neighbours. */
+function histogramOf(counts: Int32Array): Uint32Array {
+  let most = 0;
+  for (let at = 0; at < counts.length; at++) most = Math.max(most, counts[at]);
+  const histogram = new Uint32Array(most + 1);
+  for (let at = 0; at < counts.length; at++) histogram[counts[at]]++;
+  return histogram;
+}
+
+/** By nearest rank. */
+function percentileOf(histogram: Uint32Array, total: number, percentile: number): number {
+  let reached = 0;
+  return histogram.findIndex((entities) => 100 * (reached += entities) >= percentile * total);
+}
+
+/** An entity is in the long tail if it has at most this many neighbours. `counts` is as `countNeighbors` gives. */
+export function longTailThreshold(counts: Int32Array, { maxNeighbors, percentile }: LongTailCut = {}): number {
+  if (maxNeighbors !== undefined && percentile === undefined) return maxNeighbors;
+  const atPercentile = percentileOf(histogramOf(counts), counts.length, percentile ?? DEFAULT_LONG_TAIL_PERCENTILE);
+  return Math.min(atPercentile, maxNeighbors ?? Infinity);
+}
+
+/** Of neighbour counts. */
+export interface DegreeDistribution {
+  mean: number;
+  median: number;
+  max: number;
+  bands: { neighbors: string; entities: number }[];
+}
+
+export function degreeDistribution(counts: Int32Array): DegreeDistribution {
+  const histogram = histogramOf(counts);
+  const bands = NEIGHBOR_BANDS.map((lowest, band) => ({
+    neighbors: neighborBandLabel(band),
+    entities: histogram.subarray(lowest, NEIGHBOR_BANDS[band + 1]).reduce((sum, entities) => sum + entities, 0),
+  }));
+  const total = histogram.reduce((sum, entities, neighbors) => sum + entities * neighbors, 0);
+  return {
+    mean: total / Math.max(1, counts.length),
+    median: percentileOf(histogram, counts.length, 50),
+    max: histogram.length - 1,
+    bands,
+  };
+}
