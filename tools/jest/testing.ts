@@ -36,3 +36,11 @@ export function kgJson(args, options = {}) {
 /** Tests on public data sets run only where KG_DATA_DIR names the folder that holds them. */
 export const describeWithData = process.env.KG_DATA_DIR ? describe : describe.skip;
 export const dataPath = (...segments) => join(process.env.KG_DATA_DIR ?? '', ...segments);
+
+/** Each value is within `tolerance` of the expected one, relative to the largest expected magnitude or to 1. */
+export function expectClose(actual, expected, tolerance = 1e-5) {
+  expect(actual.length).toBe(expected.length);
+  const scale = Array.from(expected).reduce((most, value) => Math.max(most, Math.abs(value)), 1);
+  const worst = Array.from(expected).reduce((most, value, at) => Math.max(most, Math.abs(value - actual[at])), 0);
+  expect(worst / scale).toBeLessThanOrEqual(tolerance);
+}
