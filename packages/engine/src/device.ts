@@ -1,0 +1,72 @@
+import type * as tf from '@tensorflow/tfjs';
+import type { Random } from 'keplm/core';
+import { mapFeeds, type Feeds, type HostData } from './host-tensor';
+import type { LossWeights, ModelFunction, RunContext } from './pass';
+
+/** Runs a model function, adding to the parameters' gradients if it trains. Results last until its next run. */
+export interface Runner<Inputs> {
+  run(feeds: Inputs, context: RunContext): Promise<Record<string, HostData>>;
+  dispose(): Promise<void>;
+}
+
+export interface Program<Inputs, Name extends string> {
+  /** The arrays are valid until the next run. */
+  run(feeds: Inputs): Promise<Record<Name, Float32Array>>;
+  /** Frees its compiled graphs. It compiles again if it runs again. */
+  dispose(): Promise<void>;
+}
+
+export interface TrainingProgram<Inputs> {
+  /** Adds the gradient of the weighted sum of the losses to each parameter's `gradient`, and returns the losses. */
+  run(feeds: Inputs, random: Random): Promise<Record<string, number>>;
+  dispose(): Promise<void>;
+}
+
+function contextOf(inputs: Feeds, random?: Random): RunContext {
+  const feeds: HostData[] = [];
+  mapFeeds(inputs, ({ data }) => feeds.push(data));
+  return { feeds, random };
+}
+
+/**
+ * Where plain TF.js functions run. A function may depend only on its feeds and on parameters, and may not read a
+ * tensor's values: a device is free to run it once for each set of feed shapes and replay what it did.
+ */
+export abstract class Device {
+  /** For people: the runtime and the thread count. */
+  abstract readonly description: string;
+
+  protected abstract createRunner<Inputs extends Feeds>(
+    model: ModelFunction<Inputs>,
+    weights?: LossWeights,
+  ): Runner<Inputs>;
+
+  /** Frees every program of this device, and its threads. */
+  abstract dispose(): Promise<void>;
+
+  /** For inference: no gradients, and no dropout. */
+  compile<Inputs extends Feeds, Name extends string>(
+    model: ModelFunction<Inputs, Record<Name, tf.Tensor>>,
+  ): Program<Inputs, Name> {
+    const runner = this.createRunner<Inputs>(model);
+    return {
+      run: async (feeds) => (await runner.run(feeds, contextOf(feeds))) as Record<Name, Float32Array>,
+      dispose: () => runner.dispose(),
+    };
+  }
+
+  /** `losses` returns named scalars. */
+  compileTraining<Inputs extends Feeds>(
+    losses: ModelFunction<Inputs>,
+    weights: LossWeights = {},
+  ): TrainingProgram<Inputs> {
+    const runner = this.createRunner(losses, weights);
+    return {
+      run: async (feeds, random) => {
+        const outputs = await runner.run(feeds, contextOf(feeds, random));
+        return Object.fromEntries(Object.entries(outputs).map(([name, [loss]]) => [name, loss]));
+      },
+      dispose: () => runner.dispose(),
+    };
+  }
+}

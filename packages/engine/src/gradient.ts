@@ -1,0 +1,92 @@
+import { KgError } from 'keplm/core';
+import type { Parameter } from './parameter';
+
+/** The most values of one table that a step may touch by row. */
+const MAX_ROW_VALUES = 2 ** 26;
+
+/** What the passes since the last update have added up for one parameter: a whole array, some rows, or both. */
+export class Gradient {
+  private hasDense = false;
+  private readonly touched: number[] = [];
+  /** For each row, one more than its place in `touched`; 0 where untouched. */
+  private places?: Int32Array;
+
+  constructor(private readonly parameter: Parameter) {}
+
+  private get dense(): Float32Array {
+    return this.parameter.buffer('gradient', this.parameter.data.length);
+  }
+
+  private get compact(): Float32Array {
+    return this.parameter.buffer('rowGradient', Math.min(this.parameter.data.length, MAX_ROW_VALUES));
+  }
+
+  /** Where a device writes the next whole gradient, before it calls `addDense`. */
+  denseTarget(): Float32Array {
+    return this.hasDense ? this.parameter.buffer('laterGradient', this.parameter.data.length) : this.dense;
+  }
+
+  addDense(): void {
+    const { byteOffset, byteLength } = this.denseTarget();
+    if (this.hasDense) this.parameter.kernels.addInto(this.dense.byteOffset, byteOffset, byteLength);
+    this.hasDense = true;
+  }
+
+  /** `values`: [ids, width]. An id may repeat. */
+  addRows(ids: Int32Array, values: Float32Array): void {
+    const { parameter, compact, touched } = this;
+    const { width, kernels } = parameter;
+    const places = (this.places ??= new Int32Array(parameter.shape[0]));
+    const spare = parameter.buffer('spareRow', width);
+    for (let index = 0; index < ids.length; index++) {
+      const row = values.subarray(index * width, (index + 1) * width);
+      const place = places[ids[index]];
+      if (place > 0) {
+        spare.set(row);
+        kernels.addInto(compact.byteOffset + 4 * (place - 1) * width, spare.byteOffset, 4 * width);
+      } else if ((touched.length + 1) * width <= compact.length) {
+        compact.set(row, touched.length * width);
+        places[ids[index]] = touched.push(ids[index]);
+      } else {
+        throw new KgError(
+          'KG_LIMIT',
+          `One step touches over ${touched.length} rows of "${parameter.name}"`,
+          'Lower --batch-size or --negatives',
+        );
+      }
+    }
+  }
+
+  /** Visits each run of rows that has a gradient, with the gradient's byte address in the parameter's heap. */
+  forEachRun(visit: (firstRow: number, rowCount: number, address: number) => void): void {
+    const { width, kernels, shape } = this.parameter;
+    const start = this.touched.length > 0 ? this.compact.byteOffset : 0;
+    if (!this.hasDense) return this.touched.forEach((row, place) => visit(row, 1, start + 4 * place * width));
+    const { byteOffset } = this.dense;
+    this.touched.forEach((row, place) =>
+      kernels.addInto(byteOffset + 4 * row * width, start + 4 * place * width, 4 * width),
+    );
+    this.clearRows();
+    visit(0, shape[0] ?? 1, byteOffset);
+  }
+
+  /** A copy in the parameter's shape. */
+  toArray(): Float32Array {
+    const { width, data } = this.parameter;
+    const whole = new Float32Array(data.length);
+    this.forEachRun((row, count, address) =>
+      whole.set(new Float32Array(data.buffer, address, count * width), row * width),
+    );
+    return whole;
+  }
+
+  clear(): void {
+    this.hasDense = false;
+    this.clearRows();
+  }
+
+  private clearRows(): void {
+    for (const row of this.touched) this.places![row] = 0;
+    this.touched.length = 0;
+  }
+}

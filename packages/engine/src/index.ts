@@ -1,0 +1,12 @@
+export { Device, type Program, type TrainingProgram } from './device';
+export { hostTensor, type Feeds, type HostData, type HostTensor, type Tensors } from './host-tensor';
+export { openDevice, withDevice, type DeviceOptions } from './open-device';
+export { crossEntropy, pickColumns, replaceColumns } from './ops/columns';
+export { pairwiseDistance, vectorLength, type Distance } from './ops/distances';
+export { dropout, gelu, layerNorm, linear } from './ops/layers';
+export { stopGradient, withGradient } from './ops/with-gradient';
+export { Optimizer, OPTIMIZERS, optimizerStateSizes, type OptimizerSettings } from './optimizer';
+export { Parameter, type ParameterOptions } from './parameter';
+export type { LossWeights } from './pass';
+export { ReferenceDevice } from './reference-device';
+export { SafetensorsFile, writeAtomically, writeSafetensors, type StoredTensor, type TensorEntry } from './safetensors';

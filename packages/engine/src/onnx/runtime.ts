@@ -1,0 +1,38 @@
+import type { Reporter } from 'keplm/core';
+import type { InferenceSession, Tensor } from 'onnxruntime-common';
+
+export interface Runtime {
+  description: string;
+  Tensor: typeof Tensor;
+  createSession(model: Uint8Array): Promise<InferenceSession>;
+}
+
+/** Loads ONNX Runtime: the native build, or where there is none for this machine, the WebAssembly one. */
+export async function loadRuntime(threads: number, reporter: Reporter): Promise<Runtime> {
+  // Official builds report usage to their maker unless this is set before the library loads.
+  process.env.ORT_DISABLE_TELEMETRY ??= '1';
+  let native = true;
+  const ort = await import('onnxruntime-node').catch(async () => {
+    native = false;
+    reporter.message(
+      'onnxruntime-node did not load, so the several times slower onnxruntime-web stands in. ' +
+        'To get it: ONNXRUNTIME_NODE_INSTALL=skip npm install onnxruntime-node',
+    );
+    const web = await import('onnxruntime-web');
+    web.env.wasm.numThreads = 1;
+    return web;
+  });
+  const options: InferenceSession.SessionOptions = {
+    intraOpNumThreads: threads,
+    // The tracer has already simplified the graph; constant folding would only write out its broadcasts.
+    graphOptimizationLevel: 'disabled',
+    logSeverityLevel: 3,
+    // Each session has its own threads, and those left spinning would take cores from whatever runs next.
+    extra: { session: { force_spinning_stop: '1' } },
+  };
+  return {
+    description: native ? `ONNX Runtime, ${threads} thread${threads === 1 ? '' : 's'}` : 'ONNX Runtime for WebAssembly',
+    Tensor: ort.Tensor,
+    createSession: (model) => ort.InferenceSession.create(model, options),
+  };
+}
