@@ -111,7 +111,7 @@ export interface GraphStore {
   /** The text of each id, or undefined for an unknown one. */
   describe(of: TermKind, ids: readonly string[]): Promise<(EntityText | undefined)[]>;
 
-  /** Those with a name or an alias that equals `label` under `foldLabel`. */
+  /** Those with a name or an alias that equals `label` under `foldLabel`, without their descriptions. */
   findByLabel(of: TermKind, label: string): Promise<EntityText[]>;
 
   /** Entities whose id, name or alias holds `text`: by `matchRank`, then the best connected first. */

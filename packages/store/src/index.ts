@@ -1,0 +1,2 @@
+export type { OpenOptions } from './level/folder';
+export { openLevelStore } from './level/level-store';

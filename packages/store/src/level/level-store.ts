@@ -1,0 +1,133 @@
+import {
+  KgError,
+  type EntityText,
+  type GraphBatch,
+  type GraphStats,
+  type GraphStore,
+  type ImportCounts,
+  type IndexedGraph,
+  type JobControl,
+  type LongTailOptions,
+  type NeighborCountOptions,
+  type RankedEntity,
+  type SearchHit,
+  type Split,
+  type SplitRecord,
+  type StoredTriple,
+  type TermKind,
+  type TriplePattern,
+  type TripleRole,
+  type Vocabulary,
+} from 'keplm/core';
+import { ABSENT } from './dictionary';
+import { noStore, openFolder, storageError, type OpenOptions, type StoreFolder } from './folder';
+import { matchTriples } from './match';
+import { countReachable, listLongTail } from './neighbors';
+import { searchEntities } from './search';
+import { StoredGraph } from './stored-graph';
+import { Draft, Version } from './version';
+import { Import, writeSplits } from './write-graph';
+
+const TEXTS_PER_PAGE = 1024;
+
+class LevelStore implements GraphStore {
+  private changing = false;
+
+  constructor(
+    private readonly folder: StoreFolder,
+    private graph: StoredGraph,
+  ) {}
+
+  private async change<Result>(control: JobControl, write: (draft: Draft) => Promise<Result>): Promise<Result> {
+    if (this.changing) throw new KgError('KG_BUSY', 'The store is being changed', 'Await one change before the next');
+    this.changing = true;
+    try {
+      return await Draft.run(this.graph.version, control, write, (version) => (this.graph = new StoredGraph(version)));
+    } finally {
+      this.changing = false;
+    }
+  }
+
+  import(batches: AsyncIterable<GraphBatch>, control: JobControl = {}): Promise<ImportCounts> {
+    return this.change(control, (draft) => new Import(draft, this.graph).run(batches));
+  }
+
+  replaceSplits(triples: IndexedGraph['triples'], record: SplitRecord, control: JobControl = {}): Promise<void> {
+    return this.change(control, (draft) => writeSplits(draft, this.graph, triples, record));
+  }
+
+  async stats(): Promise<GraphStats> {
+    return structuredClone(this.graph.version.manifest.stats);
+  }
+
+  async *triples(pattern: TriplePattern = {}): AsyncGenerator<StoredTriple[]> {
+    yield* matchTriples(this.graph, pattern);
+  }
+
+  async *texts(of: TermKind, { descriptions = true } = {}): AsyncGenerator<EntityText[]> {
+    const texts = this.graph.texts[of];
+    const count = texts.dictionary.ids.length;
+    for (let first = 0; first < count; first += TEXTS_PER_PAGE) {
+      yield Array.from({ length: Math.min(TEXTS_PER_PAGE, count - first) }, (_, i) =>
+        texts.get(first + i, descriptions),
+      );
+    }
+  }
+
+  async describe(of: TermKind, ids: readonly string[]): Promise<(EntityText | undefined)[]> {
+    const terms = ids.map((id) => this.graph[of].termOf(id));
+    return terms.map((term) => (term === ABSENT ? undefined : this.graph.texts[of].get(term)));
+  }
+
+  async findByLabel(of: TermKind, label: string): Promise<EntityText[]> {
+    return this.graph.texts[of].findByLabel(label);
+  }
+
+  async search(text: string, limit: number): Promise<SearchHit[]> {
+    return searchEntities(this.graph, text, limit);
+  }
+
+  async countNeighbors(id: string, options: NeighborCountOptions = {}): Promise<number> {
+    return countReachable(this.graph, id, options);
+  }
+
+  async longTail(options: LongTailOptions = {}): Promise<RankedEntity[]> {
+    return listLongTail(this.graph, options);
+  }
+
+  async snapshot({ descriptions = false } = {}): Promise<IndexedGraph> {
+    const { graph } = this;
+    const vocabulary = (of: TermKind): Vocabulary => {
+      const terms = graph[of].terms.allInts();
+      return {
+        ids: graph[of].ids.gather(terms),
+        names: graph.texts[of].names.gather(terms),
+        ...(descriptions && { descriptions: graph.texts[of].gatherDescriptions(terms) }),
+      };
+    };
+    const rows = (role: TripleRole, split: Split): Int32Array => graph.table(role, split).out.loadRows();
+    return {
+      entities: vocabulary('entity'),
+      relations: vocabulary('relation'),
+      triples: { train: rows('fact', 'train'), valid: rows('fact', 'valid'), test: rows('fact', 'test') },
+      negatives: { valid: rows('negative', 'valid'), test: rows('negative', 'test') },
+    };
+  }
+
+  close(): Promise<void> {
+    return this.folder.close(!this.graph.version.exists);
+  }
+}
+
+/** Opens the embedded store in a folder. It admits one user at a time, so close it soon. */
+export async function openLevelStore(path: string, options: OpenOptions = {}): Promise<GraphStore> {
+  const folder = await openFolder(path, options);
+  try {
+    const version = new Version(folder.db, path);
+    if (!version.exists && !options.create) throw noStore(path);
+    return new LevelStore(folder, new StoredGraph(version));
+  } catch (error) {
+    await folder.close(false);
+    throw storageError(path, error);
+  }
+}

@@ -1,0 +1,161 @@
+import {
+  degreeDistribution,
+  DIRECTIONS,
+  SPLITS,
+  type GraphBatch,
+  type ImportCounts,
+  type IndexedGraph,
+  type SplitRecord,
+  type TermKind,
+  type TripleBatch,
+} from 'keplm/core';
+import { countDistinct, groupRows, reverse, toRows, type Adjacency } from './adjacency';
+import { DictionaryDraft, type DictionaryName } from './dictionary';
+import { RowList } from './lists';
+import type { StoredGraph, Table } from './stored-graph';
+import { TextsDraft } from './texts-draft';
+import type { Draft } from './version';
+
+const [HEAD, RELATION, TAIL] = [0, 1, 2];
+const rowCount = ({ pairs }: Adjacency): number => pairs.length / 2;
+
+/** Writes a table in both directions, and the figures that follow from it. */
+async function replaceTable(draft: Draft, table: Table, outgoing: Adjacency, tailCount: number): Promise<void> {
+  const { stats } = draft;
+  const added = rowCount(outgoing) - table.out.rowCount;
+  if (table.role === 'fact') stats.triples[table.split] += added;
+  else stats[table.role === 'literal' ? 'literals' : 'negatives'] += added;
+  await table.out.replace(draft, outgoing);
+  const incoming = reverse(outgoing, tailCount);
+  await table.in.replace(draft, incoming);
+  if (table.role !== 'fact' || table.split !== 'train') return;
+  const degrees = countDistinct(outgoing, incoming);
+  for (const direction of DIRECTIONS) await draft.put(`degrees/${direction}`, degrees[direction]);
+  stats.degrees = degreeDistribution(degrees.both);
+}
+
+export async function writeSplits(
+  draft: Draft,
+  graph: StoredGraph,
+  triples: IndexedGraph['triples'],
+  record: SplitRecord,
+): Promise<void> {
+  const { entities } = draft.stats;
+  for (const split of SPLITS) {
+    await replaceTable(draft, graph.table('fact', split), groupRows([triples[split]], entities), entities);
+  }
+  draft.stats.split = record;
+}
+
+/** One import: numbers what it reads in memory, then rewrites the arrays that have changed. */
+export class Import {
+  private dictionaries: Partial<Record<DictionaryName, DictionaryDraft>> = {};
+  private texts: Partial<Record<TermKind, TextsDraft>> = {};
+  private readonly staged = new Map<Table, RowList>();
+  private read = 0;
+
+  constructor(
+    private readonly draft: Draft,
+    private readonly graph: StoredGraph,
+  ) {}
+
+  async run(batches: AsyncIterable<GraphBatch>): Promise<ImportCounts> {
+    const { draft, graph } = this;
+    for await (const batch of batches) {
+      draft.checkStop();
+      if (batch.kind === 'triples') this.addTriples(batch);
+      else {
+        this.texts[batch.of] ??= new TextsDraft(draft, graph.texts[batch.of], this.dictionary(batch.of));
+        await this.texts[batch.of]?.add(batch.texts);
+      }
+    }
+    const task = draft.control.reporter?.task('Indexing', 1 + this.read);
+    try {
+      const stored = await this.write((done) => task?.update(done));
+      return { read: this.read, stored, duplicates: this.read - stored };
+    } finally {
+      task?.finish();
+    }
+  }
+
+  private dictionary(name: DictionaryName): DictionaryDraft {
+    return (this.dictionaries[name] ??= new DictionaryDraft(this.graph[name]));
+  }
+
+  private addTriples({ role, split, count, bytes, spans }: TripleBatch): void {
+    const table = this.graph.table(role, split);
+    const list = this.staged.get(table) ?? new RowList();
+    this.staged.set(table, list);
+    const rows = list.add(count);
+    const number = (name: DictionaryName, fields: number[]): void => {
+      this.dictionary(name).interner.intern(bytes, spans, 3, fields, rows);
+      if (role !== 'literal') this.dictionary(name).link(rows, fields);
+    };
+    number('entity', role === 'literal' ? [HEAD] : [HEAD, TAIL]);
+    number('relation', [RELATION]);
+    if (role === 'literal') number('value', [TAIL]);
+    this.read += count;
+  }
+
+  /** Returns the number of new rows. Each part is let go once written, to make room for sorting the next. */
+  private async write(progress: (rowsDone: number) => void): Promise<number> {
+    const { draft, graph } = this;
+    const { stats } = draft;
+    progress(0);
+    // Descriptions stay where they were first written, so each import's are kept under a name of their own.
+    if (draft.writer.appended) await draft.finish(`descriptions/${draft.base.manifest.nextPage}`);
+    const termCount = this.dictionaries.entity?.termCount ?? graph.entity.ids.length;
+    const valueCount = this.dictionaries.value?.termCount ?? 0;
+    stats.entities = this.dictionaries.entity?.denseCount ?? stats.entities;
+    stats.relations = this.dictionaries.relation?.denseCount ?? stats.relations;
+    stats.unlinkedEntities = termCount - stats.entities;
+    await this.writeWords();
+
+    let [stored, done] = [0, 0];
+    for (const [table, list] of this.staged) {
+      const [headCount, tailCount] =
+        table.role === 'literal' ? [termCount, valueCount] : [stats.entities, stats.entities];
+      const outgoing = this.merge(table, list, headCount);
+      progress(done + list.count / 2);
+      const added = rowCount(outgoing) - table.out.rowCount;
+      if (added > 0) await replaceTable(draft, table, outgoing, tailCount);
+      stored += added;
+      progress((done += list.count));
+    }
+    if (stats.triples.train === graph.table('fact', 'train').out.rowCount) {
+      stats.degrees = degreeDistribution(graph.neighborCounts(stats.entities));
+    }
+    return stored;
+  }
+
+  private async writeWords(): Promise<void> {
+    const { dictionaries, texts } = this;
+    [this.dictionaries, this.texts] = [{}, {}];
+    for (const dictionary of Object.values(dictionaries)) await dictionary.write(this.draft);
+    for (const text of Object.values(texts)) await text.write();
+  }
+
+  private merge(table: Table, list: RowList, headCount: number): Adjacency {
+    const { stats } = this.draft;
+    let merged = groupRows(list.take(), headCount);
+    const repeated = list.count - rowCount(merged);
+    const guarded = stats.split !== undefined && table.role === 'fact' && table.split === 'train';
+    if (table.out.rowCount > 0 || guarded) {
+      const rows = toRows(merged);
+      merged = groupRows([guarded ? this.withoutHeldOut(rows) : rows, table.out.loadRows()], headCount);
+    }
+    if (table.role === 'fact' && rowCount(merged) > table.out.rowCount) stats.repeatedRows[table.split] += repeated;
+    return merged;
+  }
+
+  private withoutHeldOut(rows: Int32Array): Int32Array {
+    const [valid, test] = [this.graph.table('fact', 'valid').out, this.graph.table('fact', 'test').out];
+    let kept = 0;
+    for (let at = 0; at < rows.length; at += 3) {
+      const [head, relation, tail] = [rows[at], rows[at + 1], rows[at + 2]];
+      if (valid.has(head, relation, tail) || test.has(head, relation, tail)) continue;
+      for (let field = 0; field < 3; field++) rows[kept++] = rows[at + field];
+    }
+    return rows.subarray(0, kept);
+  }
+}
