@@ -7,3 +7,17 @@ export type { EntityText, JobControl, Reporter, Split, Triple } from 'keplm/core
 export type { IndexedGraph } from 'keplm/core';
 export type { LoadGraphOptions, StoreOptions } from './open-store';
 export const loadGraph = lazy(async () => (await import('./open-store')).loadGraph);
+
+export type { GraphStats, RankedEntity, SearchHit } from 'keplm/core';
+export type { Audit, EntityCard, Neighbor, NeighborPage, RelationSummary, SplitResult, TriplePage } from 'keplm/store';
+export type { NeighborCount } from './query-graph';
+export const graphStats = lazy(async () => (await import('./query-graph')).graphStats);
+export const describeEntity = lazy(async () => (await import('./query-graph')).describeEntity);
+export const listRelations = lazy(async () => (await import('./query-graph')).listRelations);
+export const listNeighbors = lazy(async () => (await import('./query-graph')).listNeighbors);
+export const findTriples = lazy(async () => (await import('./query-graph')).findTriples);
+export const searchEntities = lazy(async () => (await import('./query-graph')).searchEntities);
+export const countNeighbors = lazy(async () => (await import('./query-graph')).countNeighbors);
+export const longTail = lazy(async () => (await import('./query-graph')).longTail);
+export const splitGraph = lazy(async () => (await import('./query-graph')).splitGraph);
+export const auditGraph = lazy(async () => (await import('./query-graph')).auditGraph);

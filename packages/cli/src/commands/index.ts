@@ -1,4 +1,7 @@
 import type { Command } from 'commander';
+import { registerAudit } from './audit';
+import { registerQuery } from './query';
+import { registerSplit } from './split';
 
 /** Each adds its commands to `kg`, in the order that `--help` shows. */
-export const COMMANDS: ((program: Command) => void)[] = [];
+export const COMMANDS: ((program: Command) => void)[] = [registerQuery, registerSplit, registerAudit];

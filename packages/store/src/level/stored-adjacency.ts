@@ -1,4 +1,4 @@
-import { toRows, type Adjacency } from './adjacency';
+import { toRows, type Adjacency } from '../adjacency';
 import type { PagedArray } from './pages';
 import type { Draft, Version } from './version';
 

@@ -1,5 +1,5 @@
 import { foldLabel, formatBytes, KgError, StringColumn, type EntityText } from 'keplm/core';
-import { groupRows } from './adjacency';
+import { groupRows } from '../adjacency';
 import type { Dictionary } from './dictionary';
 import type { PagedArray } from './pages';
 import { StoredAdjacency } from './stored-adjacency';

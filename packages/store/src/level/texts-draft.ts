@@ -1,5 +1,5 @@
 import type { EntityText } from 'keplm/core';
-import { groupRows } from './adjacency';
+import { groupRows } from '../adjacency';
 import type { DictionaryDraft } from './dictionary';
 import { IntList, RowList, StringList } from './lists';
 import { hashLabel, parseList, type StoredTexts } from './stored-texts';

@@ -9,7 +9,7 @@ import {
   type TermKind,
   type TripleBatch,
 } from 'keplm/core';
-import { countDistinct, groupRows, reverse, toRows, type Adjacency } from './adjacency';
+import { countDistinct, groupRows, reverse, toRows, type Adjacency } from '../adjacency';
 import { DictionaryDraft, type DictionaryName } from './dictionary';
 import { RowList } from './lists';
 import type { StoredGraph, Table } from './stored-graph';
