@@ -10,7 +10,7 @@ export class ReferenceDevice extends Device {
   constructor() {
     super();
     // Otherwise the backend advises, at length, to install a faster one.
-    (tf.findBackend('cpu') as unknown as { firstUse: boolean }).firstUse = false;
+    onBackend('cpu', () => Object.assign(tf.backend(), { firstUse: false }));
   }
 
   protected createRunner<Inputs extends Feeds>(model: ModelFunction<Inputs>, weights?: LossWeights): Runner<Inputs> {

@@ -1,0 +1,10 @@
+export { defaultSettings, type GraphSize } from './defaults';
+export { Embeddings, vectorScorer, type TableSizes } from './embeddings';
+export { EXCLUDED, RANKING_LOSSES, type LossName, type LossSettings } from './losses';
+export { trainingMemory } from './memory';
+export { embeddingMethod } from './method';
+export { findModel, registerModel } from './models';
+export { RelationTable } from './relation-table';
+export type { ScoringModel } from './scoring-model';
+export { checkEmbeddingSettings, type EmbeddingSettings } from './settings';
+export { dot, l1, l2, modulus, type Similarity } from './similarity';

@@ -1,0 +1,26 @@
+import { optimizerStateSizes } from 'keplm/engine';
+import type { GraphSize } from './defaults';
+import { candidateCount } from './method';
+import type { EmbeddingSettings } from './settings';
+
+/** Node, TF.js, ONNX Runtime and the ranker's tile of scores. */
+const RUNTIME_BYTES = 450e6;
+/** Arrays alive at the peak of a step, of [batch, candidates] and of [batch or candidates, dim]. */
+const SCORE_COPIES = 4;
+const VECTOR_COPIES = 16;
+
+/** Bytes that training needs, part by part. */
+export function trainingMemory(settings: EmbeddingSettings, { entities, relations, triples }: GraphSize): Record<string, number> {
+  const { dim, optimizer } = settings;
+  const rows = entities + 2 * relations;
+  const batch = Math.min(settings.batchSize, 2 * triples);
+  const candidates = candidateCount(settings, entities);
+  return {
+    tables: 4 * rows * dim,
+    optimiser: 4 * optimizerStateSizes(optimizer, rows, dim).reduce((sum, size) => sum + size),
+    step: 4 * (SCORE_COPIES * batch * candidates + (VECTOR_COPIES * batch + 4 * candidates) * dim),
+    // Three indexes and two places in the epoch's order for a triple; an id, a name and some counters for an entity.
+    graph: 20 * triples + 60 * entities,
+    runtime: RUNTIME_BYTES,
+  };
+}

@@ -1,0 +1,44 @@
+import * as tf from '@tensorflow/tfjs';
+import type { Random } from 'keplm/core';
+import { Parameter, type ParameterOptions } from 'keplm/engine';
+import type { ScoringModel } from './scoring-model';
+
+/** The vectors of directed relations: R forward ones, then their R inverses, either learned or derived. */
+export class RelationTable {
+  readonly parameter: Parameter;
+
+  constructor(
+    private readonly model: ScoringModel,
+    private readonly count: number,
+    dim: number,
+    private readonly reciprocal: boolean,
+    options?: ParameterOptions,
+  ) {
+    this.parameter = new Parameter('relations', [reciprocal ? 2 * count : count, model.relations?.width(dim) ?? dim], options);
+  }
+
+  /** `bound` applies unless the model has its own. */
+  initialize(random: Random, bound: number): void {
+    this.parameter.fillUniform(random, this.model.relations?.initialBound ?? bound);
+  }
+
+  /** [2R, dim] */
+  all(): tf.Tensor {
+    const vectors = this.prepare(this.parameter.read());
+    return this.reciprocal ? vectors : tf.concat([vectors, this.model.inverse(vectors)], 0);
+  }
+
+  /** [ids, dim] */
+  lookUp(ids: tf.Tensor): tf.Tensor {
+    if (this.reciprocal) return this.prepare(this.parameter.rows(ids));
+    const count = tf.scalar(this.count, 'int32');
+    const isInverse = tf.greaterEqual(ids, count);
+    const vectors = this.prepare(this.parameter.rows(tf.where(isInverse, tf.sub(ids, count), ids)));
+    const choice = tf.expandDims(tf.cast(isInverse, 'float32'), 1);
+    return tf.add(tf.mul(vectors, tf.sub(1, choice)), tf.mul(this.model.inverse(vectors), choice));
+  }
+
+  private prepare(stored: tf.Tensor): tf.Tensor {
+    return this.model.relations?.prepare(stored) ?? stored;
+  }
+}

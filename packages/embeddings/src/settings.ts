@@ -1,0 +1,41 @@
+import { KgError } from 'keplm/core';
+import { OPTIMIZERS, type OptimizerSettings } from 'keplm/engine';
+import type { TrainingSettings } from 'keplm/trainer';
+import { RANKING_LOSSES, type LossName, type LossSettings } from './losses';
+import { findModel } from './models';
+
+export interface EmbeddingSettings extends TrainingSettings, LossSettings {
+  model: string;
+  /** Real numbers in an entity vector: ComplEx at 512 has 256 complex coordinates. */
+  dim: number;
+  /** Negatives shared by a batch, or `all` for 1-vs-all. */
+  negatives: number | 'all';
+  /** The share of negatives drawn by their frequency in training triples. The rest are uniform. */
+  frequentShare: number;
+  loss: LossName;
+  /** The weight of the N3 penalty. */
+  n3: number;
+  dropout: number;
+  relationDropout: number;
+  /** Learn a separate inverse for each relation. */
+  reciprocal: boolean;
+  /** The weight of the relation prediction loss. */
+  relationWeight: number;
+  optimizer: OptimizerSettings['kind'];
+  /** The standard deviation of the initial values. */
+  initScale: number;
+}
+
+export function checkEmbeddingSettings(settings: EmbeddingSettings): void {
+  const { dim, negatives, loss, optimizer } = settings;
+  const { name, parts, relationQuery } = findModel(settings.model);
+  const demand = (holds: boolean, problem: string, remedy: string): void => {
+    if (!holds) throw new KgError('KG_USAGE', problem, remedy);
+  };
+  demand(dim > 0 && dim % parts === 0, `${name} cannot have --dim ${dim}`, `Give a positive multiple of ${parts}`);
+  demand(negatives === 'all' || (Number.isInteger(negatives) && negatives > 0), `--negatives cannot be ${negatives}`, 'Give a whole number above 0, or all');
+  demand(Object.hasOwn(RANKING_LOSSES, loss), `There is no loss "${loss}"`, `Choose one of ${Object.keys(RANKING_LOSSES).join(', ')}`);
+  demand(OPTIMIZERS.includes(optimizer), `There is no optimiser "${optimizer}"`, `Choose one of ${OPTIMIZERS.join(', ')}`);
+  demand(settings.relationWeight === 0 || relationQuery !== undefined, `${name} has no relation prediction`, 'Give --relation-weight 0');
+  demand(Math.max(settings.dropout, settings.relationDropout, settings.frequentShare) < 1, 'A dropout rate or share is 1 or more', 'Give a number below 1');
+}

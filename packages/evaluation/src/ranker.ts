@@ -1,0 +1,63 @@
+import type { LinkScorer } from 'keplm/core';
+import { includesSorted, lowerBound, type AnsweredQueries } from './queries';
+import { forEachBlock, notFinite, padded, type ScoringOptions } from './tiles';
+
+/** Where one query's answer stands among the candidates left by the filter. */
+export interface Standing {
+  /** Candidates that score higher. */
+  above: number;
+  /** Other candidates that score the same. */
+  tied: number;
+  /** Candidates left, the answer included. */
+  candidates: number;
+}
+
+/** Ties count half, so that a constant scorer ranks mid-field. */
+export const rankOf = ({ above, tied }: Standing): number => 1 + above + tied / 2;
+
+/** The hot loop of evaluation. It has no branch, since a weak model's scores would defeat prediction. */
+function tally(scores: Float32Array, target: number, standing: Standing): void {
+  let above = 0;
+  let below = 0;
+  let finite = 0;
+  for (let at = 0; at < scores.length; at++) {
+    const score = scores[at];
+    above += +(score > target);
+    below += +(score < target);
+    finite += +(Math.abs(score) < Infinity);
+  }
+  if (finite < scores.length) throw notFinite();
+  standing.above += above;
+  standing.tied += scores.length - above - below;
+}
+
+/** The one filtered ranker: every entity is a candidate, less the `known` answers (ascending) other than the target. */
+export async function rankAnswers(scorer: LinkScorer, entityCount: number, queries: AnsweredQueries, known: Int32Array[], options: ScoringOptions = {}): Promise<Standing[]> {
+  const { answers } = queries;
+  const standings = known.map((others, query) => ({
+    above: 0,
+    tied: 0,
+    candidates: entityCount - others.length + +includesSorted(others, answers[query]),
+  }));
+  await forEachBlock(scorer, entityCount, queries, options, async ({ first, count, width, score, forEachRow }) => {
+    // The target's score must come from the same arithmetic as its rivals', or rounding would hide ties. Where it is
+    // not in the one tile, a tile of the same shape is made of the answers.
+    const ownScores = width < entityCount ? await score(padded(answers, first, width)) : undefined;
+    const targets = ownScores && Float32Array.from({ length: count }, (_, row) => ownScores[row * width + row]);
+    await forEachRow((query, scores, from) => {
+      const answer = answers[query];
+      const target = targets ? targets[query - first] : scores[answer];
+      if (!Number.isFinite(target)) throw notFinite();
+      const standing = standings[query];
+      tally(scores, target, standing);
+      const discount = (entity: number): void => {
+        standing.above -= +(scores[entity - from] > target);
+        standing.tied -= +(scores[entity - from] === target);
+      };
+      const others = known[query];
+      for (let at = lowerBound(others, from); others[at] < from + scores.length; at++) if (others[at] !== answer) discount(others[at]);
+      if (answer >= from && answer < from + scores.length) discount(answer);
+    });
+  });
+  return standings;
+}

@@ -1,0 +1,65 @@
+import type { HeldOutSplit, IndexedGraph, IndexedTriples, LinkScorer } from 'keplm/core';
+import { directedQueries } from './queries';
+import { notFinite, padded } from './tiles';
+
+export interface Classification {
+  accuracy: number;
+  f1: number;
+  positives: number;
+  negatives: number;
+}
+
+interface Judged {
+  relation: number;
+  score: number;
+  isTrue: boolean;
+}
+
+const BLOCK = 64;
+
+/** One score for each triple: the mean of its two directions, which differ under reciprocal relations. */
+export async function scoreTriples(scorer: LinkScorer, triples: IndexedTriples, relationCount: number): Promise<Float64Array> {
+  const { anchors, relations, answers } = directedQueries(triples, relationCount);
+  const means = new Float64Array(triples.length / 3);
+  for (let first = 0; first < anchors.length; first += BLOCK) {
+    const queries = { anchors: padded(anchors, first, BLOCK), relations: padded(relations, first, BLOCK) };
+    const scores = await scorer.score(queries, padded(answers, first, BLOCK));
+    for (let row = 0; row < Math.min(BLOCK, anchors.length - first); row++) means[(first + row) >>> 1] += scores[row * BLOCK + row] / 2;
+  }
+  if (!means.every(Number.isFinite)) throw notFinite();
+  return means;
+}
+
+/** The score above which calling triples true is right most often. It lies midway between two neighbouring scores. */
+function bestThreshold(examples: Judged[]): number {
+  const sorted = examples.toSorted((a, b) => a.score - b.score);
+  let best = { threshold: -Infinity, gain: 0 };
+  let gain = 0;
+  sorted.forEach(({ score, isTrue }, at) => {
+    gain += isTrue ? -1 : 1;
+    const next = sorted[at + 1]?.score ?? Infinity;
+    if (next > score && gain > best.gain) best = { threshold: (score + next) / 2, gain };
+  });
+  return best.threshold;
+}
+
+/** Tells facts from labelled negatives, by a threshold for each relation that is chosen on the validation split. */
+export async function classifyTriples(scorer: LinkScorer, graph: IndexedGraph, split: HeldOutSplit): Promise<Classification> {
+  const judge = async (triples: IndexedTriples, isTrue: boolean): Promise<Judged[]> =>
+    Array.from(await scoreTriples(scorer, triples, graph.relations.ids.length), (score, row) => ({ relation: triples[3 * row + 1], score, isTrue }));
+  const judgeSplit = async (name: HeldOutSplit): Promise<Judged[]> =>
+    (await judge(graph.triples[name], true)).concat(await judge(graph.negatives[name], false));
+
+  const validation = await judgeSplit('valid');
+  const byRelation: Judged[][] = [];
+  for (const example of validation) (byRelation[example.relation] ??= []).push(example);
+  const thresholds = byRelation.map(bestThreshold);
+  const fallback = bestThreshold(validation);
+
+  const examples = await judgeSplit(split);
+  const accepted = examples.filter(({ relation, score }) => score > (thresholds[relation] ?? fallback));
+  const positives = graph.triples[split].length / 3;
+  const truePositives = accepted.filter(({ isTrue }) => isTrue).length;
+  const errors = positives - truePositives + (accepted.length - truePositives);
+  return { accuracy: 1 - errors / examples.length, f1: (2 * truePositives) / (2 * truePositives + errors), positives, negatives: examples.length - positives };
+}

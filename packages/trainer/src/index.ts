@@ -1,0 +1,5 @@
+export { claimMemory } from './memory';
+export type { Method, Metrics, PlannedBatch, Validation } from './method';
+export { Run, RUN_FILES, type RunManifest, type RunRequest, type RunTarget } from './run';
+export { definedOnly, flagOf, overlaySettings, type Budget, type TrainingSettings } from './settings';
+export { train, type TrainingControl, type TrainingResult } from './train';

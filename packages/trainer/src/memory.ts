@@ -1,0 +1,12 @@
+import { totalmem } from 'node:os';
+import { formatBytes, KgError, type Reporter } from 'keplm/core';
+
+/** States what a job needs, part by part, and refuses it before any work if the machine or its container has less. */
+export function claimMemory(parts: Record<string, number>, remedy: string, reporter: Reporter): void {
+  const total = Object.values(parts).reduce((sum, bytes) => sum + bytes, 0);
+  const shares = Object.entries(parts).map(([name, bytes]) => `${name} ${formatBytes(bytes)}`);
+  const need = `about ${formatBytes(total)} of memory (${shares.join(', ')})`;
+  const limit = Math.min(totalmem(), process.constrainedMemory() || Infinity);
+  if (total > limit) throw new KgError('KG_LIMIT', `This run needs ${need}, and the machine has ${formatBytes(limit)}`, remedy);
+  reporter.message(`Needs ${need}.`);
+}

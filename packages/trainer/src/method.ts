@@ -1,0 +1,34 @@
+import type * as tf from '@tensorflow/tfjs';
+import type { JobControl, Random } from 'keplm/core';
+import type { Feeds, LossWeights, OptimizerSettings, Parameter, Tensors } from 'keplm/engine';
+
+/** A batch not yet built, so that a resumed run can pass over those already done at no cost. */
+export interface PlannedBatch<Batch> {
+  examples: number;
+  build(random: Random): Batch | Promise<Batch>;
+}
+
+/** Held-out figures by name. */
+export type Metrics = Record<string, number>;
+
+export interface Validation {
+  /** The metric that picks the best model. */
+  metric: string;
+  lowerIsBetter?: boolean;
+  run(control: JobControl): Promise<Metrics>;
+}
+
+/**
+ * All that the trainer needs of a method: data preparation and named losses. For a resumed run to match an unbroken
+ * one, a method keeps no state of its own between batches, and takes all its randomness from the sources it is given.
+ */
+export interface Method<Batch extends Feeds> {
+  parameters: readonly Parameter[];
+  optimizer: OptimizerSettings;
+  examplesPerEpoch: number;
+  epoch(random: Random): Iterable<PlannedBatch<Batch>> | AsyncIterable<PlannedBatch<Batch>>;
+  losses(batch: Tensors<Batch>): Record<string, tf.Tensor>;
+  lossWeights?: LossWeights;
+  /** Without it, the last model is the one kept. */
+  validation?: Validation;
+}

@@ -1,0 +1,207 @@
+import { existsSync } from 'node:fs';
+import { KgError, Random, silentReporter, type JobControl, type Reporter } from 'keplm/core';
+import { Optimizer, type Device, type Feeds, type TrainingProgram } from 'keplm/engine';
+import { diverged, initialState, loadCheckpoint, readModelRecord, saveCheckpoint, saveModel } from './checkpoint';
+import type { Method, Metrics, PlannedBatch } from './method';
+import { MetricsLog } from './metrics-log';
+import type { Run } from './run';
+import { rateFactor } from './settings';
+
+export interface TrainingControl extends JobControl {
+  /** Steps between checkpoints. By default there is one a minute, or fewer where they are slow to write. */
+  checkpointEvery?: number;
+}
+
+export interface TrainingResult {
+  run: string;
+  device: string;
+  steps: number;
+  epochs: number;
+  examples: number;
+  /** Loading, validation and saving are left out. */
+  trainSeconds: number;
+  resumedFromStep: number;
+  ranks: number;
+  stoppedBy: 'epochs' | 'steps' | 'time' | 'patience';
+  /** The step of the model that was kept, and its held-out metrics. */
+  bestStep: number;
+  validation: Metrics;
+}
+
+const LOG_EVERY_STEPS = 50;
+const CHECKPOINT_SECONDS = 60;
+/** At least this much work goes between checkpoints for each second that one takes to write. */
+const CHECKPOINT_PAYOFF = 20;
+
+const now = (): number => performance.now() / 1000;
+const describe = (metrics: Metrics): string =>
+  Object.entries(metrics).map(([name, value]) => `${name} ${Number.isInteger(value) ? value : value.toPrecision(4)}`).join(', ');
+
+/** The one training loop. It leaves the best model in the run folder and in the method's parameters. */
+export async function train<Batch extends Feeds>(method: Method<Batch>, run: Run, device: Device, control: TrainingControl = {}): Promise<TrainingResult> {
+  const program = device.compileTraining<Batch>((batch) => method.losses(batch), method.lossWeights);
+  try {
+    return await new Training(method, run, program, control).complete(device.description);
+  } finally {
+    await program.dispose();
+  }
+}
+
+class Training<Batch extends Feeds> {
+  private state = initialState();
+  private log!: MetricsLog;
+  private readonly optimizer: Optimizer;
+  private readonly reporter: Reporter;
+  /** When the run would have begun had it never been stopped. */
+  private origin = now();
+  private nextCheckpoint = now() + CHECKPOINT_SECONDS;
+  private stepSeconds = 0;
+
+  constructor(
+    private readonly method: Method<Batch>,
+    private readonly run: Run,
+    private readonly program: TrainingProgram<Batch>,
+    private readonly control: TrainingControl,
+  ) {
+    this.optimizer = new Optimizer(method.parameters, method.optimizer);
+    this.reporter = control.reporter ?? silentReporter;
+  }
+
+  async complete(device: string): Promise<TrainingResult> {
+    const { method, run, reporter } = this;
+    if (run.resuming) this.state = await loadCheckpoint(run, method.parameters, this.optimizer);
+    const { state } = this;
+    const resumedFromStep = state.step;
+    this.origin -= state.elapsedSeconds;
+    this.log = new MetricsLog(run.path('log'), state.logBytes);
+    reporter.message(`Training on ${device}${run.resuming ? `, from step ${state.step}` : ''}.`);
+
+    try {
+      // A time budget must know how long the final validation will take.
+      if (run.settings.maxMinutes !== undefined && state.validatedAt < 0) await this.validate();
+      await this.loop();
+      const stoppedBy = this.stopReason()!;
+      if (state.validatedAt !== state.examples || state.bestScore === undefined) await this.keepIfBest(await this.validate());
+      await this.checkpoint();
+      const { step: bestStep, validation } = await readModelRecord(run);
+      if (bestStep !== state.step) await run.loadModel(method.parameters);
+      const { step: steps, examples, trainSeconds } = state;
+      const epochs = examples / method.examplesPerEpoch;
+      return { run: run.folder, device, steps, epochs, examples, trainSeconds, resumedFromStep, ranks: 1, stoppedBy, bestStep, validation };
+    } catch (error) {
+      if (!(error instanceof KgError && error.code === 'KG_INTERRUPTED')) throw error;
+      await this.checkpoint();
+      if (!existsSync(run.path('model'))) await saveModel(run, method.parameters, { step: state.step, validation: {} });
+      throw new KgError('KG_INTERRUPTED', `Training stopped at step ${state.step} and is saved in ${run.folder}`, 'Continue it with --resume');
+    }
+  }
+
+  private async loop(): Promise<void> {
+    const { state, method, control } = this;
+    const progress = this.reporter.task('Training', 1);
+    let stepStart = now();
+    try {
+      await this.validateIfDue();
+      while (!this.stopReason()) {
+        let position = 0;
+        for await (const batch of method.epoch(new Random(this.run.settings.seed, -1 - state.epoch))) {
+          if (position++ < state.batch) continue;
+          if (this.stopReason()) return;
+          if (control.signal?.aborted) throw new KgError('KG_INTERRUPTED', 'Training was interrupted', 'Resume it');
+          const losses = await this.step(batch);
+          state.trainSeconds += this.stepSeconds = now() - stepStart;
+          progress.update(this.share(0), `epoch ${state.epoch + 1}, ${describe(losses)}`);
+          await this.validateIfDue();
+          if (control.checkpointEvery ? state.step % control.checkpointEvery === 0 : now() > this.nextCheckpoint) await this.checkpoint();
+          stepStart = now();
+        }
+        if (position === 0) throw new KgError('KG_BAD_INPUT', 'There is nothing to train on', 'Check that the input holds training examples');
+        state.epoch++;
+        state.batch = 0;
+      }
+    } finally {
+      progress.finish();
+    }
+  }
+
+  private async step(batch: PlannedBatch<Batch>): Promise<Metrics> {
+    const { state } = this;
+    const { settings } = this.run;
+    const random = new Random(settings.seed, state.step + 1);
+    const losses = await this.program.run(await batch.build(random), random);
+    if (!Object.values(losses).every(Number.isFinite)) throw diverged('The loss', state.step + 1);
+    const rate = settings.lr * rateFactor(settings, this.share(0), this.share(1, batch.examples));
+    this.optimizer.update(++state.step, rate);
+    state.batch++;
+    state.examples += batch.examples;
+    this.log.addLosses(losses);
+    if (state.step % LOG_EVERY_STEPS === 0) this.log.flushLosses({ ...this.position(), rate });
+    return losses;
+  }
+
+  /** How much of each limit will be spent after this many more steps and examples. */
+  private shares(steps: number, examples = 0): Record<'steps' | 'epochs' | 'time', number> {
+    const { state, method } = this;
+    const { steps: maxSteps = Infinity, epochs = Infinity, maxMinutes = Infinity } = this.run.settings;
+    const seconds = now() - this.origin + steps * this.stepSeconds;
+    return {
+      steps: maxSteps === 0 ? 1 : (state.step + steps) / maxSteps,
+      epochs: epochs === 0 ? 1 : (state.examples + examples) / (epochs * method.examplesPerEpoch),
+      // However short the time, one step is taken.
+      time: state.step + steps === 0 ? 0 : seconds / Math.max(1e-9, 60 * maxMinutes - state.validationSeconds),
+    };
+  }
+
+  private share(steps: number, examples = 0): number {
+    return Math.min(1, Math.max(...Object.values(this.shares(steps, examples))));
+  }
+
+  private stopReason(): TrainingResult['stoppedBy'] | undefined {
+    const { patience } = this.run.settings;
+    if (patience && this.state.stale >= patience) return 'patience';
+    const shares = this.shares(0);
+    return (['steps', 'epochs', 'time'] as const).find((limit) => shares[limit] >= 1);
+  }
+
+  private position(): Metrics {
+    const { step, examples, trainSeconds } = this.state;
+    return { step, epoch: examples / this.method.examplesPerEpoch, examples, trainSeconds };
+  }
+
+  private async validateIfDue(): Promise<void> {
+    const { state, method } = this;
+    const period = (examples: number): number => Math.floor(examples / (this.run.settings.validateEvery * method.examplesPerEpoch));
+    if (method.validation && period(state.examples) > period(Math.max(0, state.validatedAt))) await this.keepIfBest(await this.validate());
+  }
+
+  private async validate(): Promise<Metrics> {
+    const { state } = this;
+    const started = now();
+    const metrics = (await this.method.validation?.run(this.control)) ?? {};
+    Object.assign(state, { validationSeconds: now() - started, validatedAt: state.examples });
+    this.log.flushLosses(this.position());
+    if (this.method.validation) {
+      this.log.write({ event: 'validation', ...this.position(), validation: metrics });
+      this.reporter.message(`Epoch ${+this.position().epoch.toFixed(2)}, step ${state.step}: ${describe(metrics)}`);
+    }
+    return metrics;
+  }
+
+  private async keepIfBest(validation: Metrics): Promise<void> {
+    const { state, method } = this;
+    const score = method.validation ? validation[method.validation.metric] * (method.validation.lowerIsBetter ? -1 : 1) : state.step;
+    if (!Number.isFinite(score)) throw diverged('The validation metric', state.step);
+    if (state.bestScore !== undefined && score <= state.bestScore) return void state.stale++;
+    const started = now();
+    await saveModel(this.run, method.parameters, { step: state.step, validation });
+    Object.assign(state, { bestScore: score, stale: 0, validationSeconds: state.validationSeconds + now() - started });
+  }
+
+  private async checkpoint(): Promise<void> {
+    const started = now();
+    this.log.flushLosses(this.position());
+    Object.assign(this.state, { elapsedSeconds: started - this.origin, logBytes: this.log.bytes });
+    await saveCheckpoint(this.run, this.method.parameters, this.optimizer, this.state);
+    this.nextCheckpoint = now() + Math.max(CHECKPOINT_SECONDS, CHECKPOINT_PAYOFF * (now() - started));
+  }
+}
