@@ -1,3 +1,4 @@
+import type { IndexedGraph } from 'keplm/core';
 import type { ScoringModel } from './scoring-model';
 import type { EmbeddingSettings } from './settings';
 
@@ -5,6 +6,10 @@ export interface GraphSize {
   entities: number;
   relations: number;
   triples: number;
+}
+
+export function sizeOfGraph({ entities, relations, triples }: IndexedGraph): GraphSize {
+  return { entities: entities.ids.length, relations: relations.ids.length, triples: triples.train.length / 3 };
 }
 
 /** Settings that follow from a graph's size and the kind of model. */

@@ -1,5 +1,5 @@
-export { defaultSettings, type GraphSize } from './defaults';
-export { Embeddings, vectorScorer, type TableSizes } from './embeddings';
+export { defaultSettings, sizeOfGraph, type GraphSize } from './defaults';
+export { Embeddings, loadEmbeddings, vectorScorer, type TableSizes } from './embeddings';
 export { EXCLUDED, RANKING_LOSSES, type LossName, type LossSettings } from './losses';
 export { trainingMemory } from './memory';
 export { embeddingMethod } from './method';
@@ -8,3 +8,5 @@ export { RelationTable } from './relation-table';
 export type { ScoringModel } from './scoring-model';
 export { checkEmbeddingSettings, type EmbeddingSettings } from './settings';
 export { dot, l1, l2, modulus, type Similarity } from './similarity';
+export { presetSettings } from './presets';
+export { WarmStart } from './warm-start';

@@ -15,7 +15,8 @@ type RankingLoss = (scores: tf.Tensor, labels: tf.Tensor, settings: LossSettings
 /** A score that takes a candidate out of any of these losses. It is finite so that 0 times it is 0. */
 export const EXCLUDED = -1e30;
 
-const withoutAnswers = (scores: tf.Tensor, labels: tf.Tensor): tf.Tensor => replaceColumns(scores, labels, tf.fill(labels.shape, EXCLUDED));
+const withoutAnswers = (scores: tf.Tensor, labels: tf.Tensor): tf.Tensor =>
+  replaceColumns(scores, labels, tf.fill(labels.shape, EXCLUDED));
 
 /** log(1 + eˣ) from operators that ONNX Runtime vectorises, which its Softplus is not. */
 function softplus(x: tf.Tensor): tf.Tensor {

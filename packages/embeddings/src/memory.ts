@@ -10,7 +10,10 @@ const SCORE_COPIES = 4;
 const VECTOR_COPIES = 16;
 
 /** Bytes that training needs, part by part. */
-export function trainingMemory(settings: EmbeddingSettings, { entities, relations, triples }: GraphSize): Record<string, number> {
+export function trainingMemory(
+  settings: EmbeddingSettings,
+  { entities, relations, triples }: GraphSize,
+): Record<string, number> {
   const { dim, optimizer } = settings;
   const rows = entities + 2 * relations;
   const batch = Math.min(settings.batchSize, 2 * triples);

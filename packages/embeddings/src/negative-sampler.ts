@@ -35,7 +35,10 @@ export class NegativeSampler {
     const candidates = new Int32Array(negatives + 1);
     let draws = 0;
     for (let found = 0; found < candidates.length; draws++) {
-      const entity = random.next() < frequentShare ? train[3 * random.below(triples) + 2 * random.below(2)] : random.below(uses.length);
+      const entity =
+        random.next() < frequentShare
+          ? train[3 * random.below(triples) + 2 * random.below(2)]
+          : random.below(uses.length);
       if (columns[entity] > 0) continue;
       candidates[found++] = entity;
       columns[entity] = found;

@@ -14,7 +14,11 @@ export class RelationTable {
     private readonly reciprocal: boolean,
     options?: ParameterOptions,
   ) {
-    this.parameter = new Parameter('relations', [reciprocal ? 2 * count : count, model.relations?.width(dim) ?? dim], options);
+    this.parameter = new Parameter(
+      'relations',
+      [reciprocal ? 2 * count : count, model.relations?.width(dim) ?? dim],
+      options,
+    );
   }
 
   /** `bound` applies unless the model has its own. */

@@ -33,9 +33,29 @@ export function checkEmbeddingSettings(settings: EmbeddingSettings): void {
     if (!holds) throw new KgError('KG_USAGE', problem, remedy);
   };
   demand(dim > 0 && dim % parts === 0, `${name} cannot have --dim ${dim}`, `Give a positive multiple of ${parts}`);
-  demand(negatives === 'all' || (Number.isInteger(negatives) && negatives > 0), `--negatives cannot be ${negatives}`, 'Give a whole number above 0, or all');
-  demand(Object.hasOwn(RANKING_LOSSES, loss), `There is no loss "${loss}"`, `Choose one of ${Object.keys(RANKING_LOSSES).join(', ')}`);
-  demand(OPTIMIZERS.includes(optimizer), `There is no optimiser "${optimizer}"`, `Choose one of ${OPTIMIZERS.join(', ')}`);
-  demand(settings.relationWeight === 0 || relationQuery !== undefined, `${name} has no relation prediction`, 'Give --relation-weight 0');
-  demand(Math.max(settings.dropout, settings.relationDropout, settings.frequentShare) < 1, 'A dropout rate or share is 1 or more', 'Give a number below 1');
+  demand(
+    negatives === 'all' || (Number.isInteger(negatives) && negatives > 0),
+    `--negatives cannot be ${negatives}`,
+    'Give a whole number above 0, or all',
+  );
+  demand(
+    Object.hasOwn(RANKING_LOSSES, loss),
+    `There is no loss "${loss}"`,
+    `Choose one of ${Object.keys(RANKING_LOSSES).join(', ')}`,
+  );
+  demand(
+    OPTIMIZERS.includes(optimizer),
+    `There is no optimiser "${optimizer}"`,
+    `Choose one of ${OPTIMIZERS.join(', ')}`,
+  );
+  demand(
+    settings.relationWeight === 0 || relationQuery !== undefined,
+    `${name} has no relation prediction`,
+    'Give --relation-weight 0',
+  );
+  demand(
+    Math.max(settings.dropout, settings.relationDropout, settings.frequentShare) < 1,
+    'A dropout rate or share is 1 or more',
+    'Give a number below 1',
+  );
 }

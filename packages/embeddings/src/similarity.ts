@@ -37,7 +37,14 @@ export const l2: Similarity = {
   paired: (queries, candidates) => tf.neg(root(squaredLength(tf.sub(queries, candidates)))),
   // |q - c|² = |q|² - 2 q·c + |c|²
   matrix: (queries, candidates) =>
-    tf.neg(root(tf.add(linear(tf.mul(queries, -2), candidates, squaredLength(candidates)), tf.expandDims(squaredLength(queries), 1)))),
+    tf.neg(
+      root(
+        tf.add(
+          linear(tf.mul(queries, -2), candidates, squaredLength(candidates)),
+          tf.expandDims(squaredLength(queries), 1),
+        ),
+      ),
+    ),
 };
 
 const byKernel = (name: Distance): Similarity => ({

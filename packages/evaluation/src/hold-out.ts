@@ -8,7 +8,11 @@ const MOST = 2000;
  * Gives a graph with no validation split one: a seeded share of its training triples. No entity or relation loses its
  * last training triple, and none of `alreadyLearned` is taken.
  */
-export function withValidationSplit(graph: IndexedGraph, seed: number, alreadyLearned: IndexedTriples = new Int32Array()): IndexedGraph {
+export function withValidationSplit(
+  graph: IndexedGraph,
+  seed: number,
+  alreadyLearned: IndexedTriples = new Int32Array(),
+): IndexedGraph {
   const { train, valid } = graph.triples;
   if (valid.length > 0) return graph;
   const count = train.length / 3;
@@ -32,5 +36,12 @@ export function withValidationSplit(graph: IndexedGraph, seed: number, alreadyLe
     else use(row, 1);
   }
   const kept = range(count).filter((row) => !held.has(row));
-  return { ...graph, triples: { ...graph.triples, train: selectTriples(train, kept), valid: selectTriples(train, Int32Array.from(held).sort()) } };
+  return {
+    ...graph,
+    triples: {
+      ...graph.triples,
+      train: selectTriples(train, kept),
+      valid: selectTriples(train, Int32Array.from(held).sort()),
+    },
+  };
 }

@@ -1,7 +1,14 @@
 export { withValidationSplit } from './hold-out';
 export { evaluateLinks, linkValidator, type LinkEvaluation, type LinkEvaluationOptions } from './link-prediction';
 export { rankIntervals, rankMetrics, type RankIntervals, type RankMetrics } from './metrics';
-export { directedQueries, includesSorted, knownAnswers, occursIn, sampleTriples, type AnsweredQueries } from './queries';
+export {
+  directedQueries,
+  includesSorted,
+  knownAnswers,
+  occursIn,
+  sampleTriples,
+  type AnsweredQueries,
+} from './queries';
 export { rankAnswers, rankOf, type Standing } from './ranker';
 export type { ScoringOptions, TileSize } from './tiles';
 export { Leaders, topCandidates, type Candidate } from './top-candidates';

@@ -1,4 +1,13 @@
-import { countNeighbors, KgError, neighborBand, neighborBandLabel, range, type IndexedGraph, type IndexedTriples, type LinkScorer } from 'keplm/core';
+import {
+  countNeighbors,
+  KgError,
+  neighborBand,
+  neighborBandLabel,
+  range,
+  type IndexedGraph,
+  type IndexedTriples,
+  type LinkScorer,
+} from 'keplm/core';
 import { rankIntervals, rankMetrics, type RankIntervals, type RankMetrics } from './metrics';
 import { directedQueries, knownAnswers, sampleTriples, selectTriples } from './queries';
 import { rankAnswers, type Standing } from './ranker';
@@ -34,10 +43,14 @@ export interface LinkEvaluation extends RankMetrics {
 }
 
 /** Ranks the validation triples, or a fixed sample of them: the function that training calls again and again. */
-export function linkValidator(graph: IndexedGraph, maxTriples = Infinity): (scorer: LinkScorer, options?: ScoringOptions) => Promise<RankMetrics> {
+export function linkValidator(
+  graph: IndexedGraph,
+  maxTriples = Infinity,
+): (scorer: LinkScorer, options?: ScoringOptions) => Promise<RankMetrics> {
   const queries = directedQueries(sampleTriples(graph.triples.valid, maxTriples, 0), graph.relations.ids.length);
   const known = knownAnswers(graph, queries);
-  return async (scorer, options) => rankMetrics(await rankAnswers(scorer, graph.entities.ids.length, queries, known, options));
+  return async (scorer, options) =>
+    rankMetrics(await rankAnswers(scorer, graph.entities.ids.length, queries, known, options));
 }
 
 function metricsByGroup(standings: Standing[], groupOf: (query: number) => number): [number, RankMetrics][] {
@@ -50,15 +63,24 @@ function withSeenEntities(graph: IndexedGraph, triples: IndexedTriples): Indexed
   const { train } = graph.triples;
   const seen = new Uint8Array(graph.entities.ids.length);
   for (let at = 0; at < train.length; at += 3) seen[train[at]] = seen[train[at + 2]] = 1;
-  return selectTriples(triples, range(triples.length / 3).filter((row) => seen[triples[3 * row]] && seen[triples[3 * row + 2]]));
+  return selectTriples(
+    triples,
+    range(triples.length / 3).filter((row) => seen[triples[3 * row]] && seen[triples[3 * row + 2]]),
+  );
 }
 
 /** Filtered ranking of `heldOut`, in both directions, against every entity. */
-export async function evaluateLinks(scorer: LinkScorer, graph: IndexedGraph, heldOut: IndexedTriples, options: LinkEvaluationOptions = {}): Promise<LinkEvaluation> {
+export async function evaluateLinks(
+  scorer: LinkScorer,
+  graph: IndexedGraph,
+  heldOut: IndexedTriples,
+  options: LinkEvaluationOptions = {},
+): Promise<LinkEvaluation> {
   const { entities, relations } = graph;
   const seen = withSeenEntities(graph, heldOut);
   const eligible = options.dropUnseen ? seen : heldOut;
-  if (eligible.length === 0) throw new KgError('KG_NOT_FOUND', 'Every triple has an entity that training never saw', 'Leave out --drop-unseen');
+  if (eligible.length === 0)
+    throw new KgError('KG_NOT_FOUND', 'Every triple has an entity that training never saw', 'Leave out --drop-unseen');
   const triples = sampleTriples(eligible, options.sample ?? Infinity, options.seed ?? 0);
   const queries = directedQueries(triples, relations.ids.length);
   const splits = Object.values(graph.triples);
@@ -74,7 +96,11 @@ export async function evaluateLinks(scorer: LinkScorer, graph: IndexedGraph, hel
     candidates: entities.ids.length,
     intervals: rankIntervals(standings),
     bySide: { head, tail },
-    byRelation: byRelation.map(([at, metrics]) => ({ id: relations.ids.get(at), name: relations.names.get(at) || relations.ids.get(at), ...metrics })),
+    byRelation: byRelation.map(([at, metrics]) => ({
+      id: relations.ids.get(at),
+      name: relations.names.get(at) || relations.ids.get(at),
+      ...metrics,
+    })),
     byNeighbors: byNeighbors.map(([band, metrics]) => ({ neighbors: neighborBandLabel(band), ...metrics })),
     protocol: {
       candidates: 'all entities',

@@ -23,7 +23,10 @@ function termsOf(standings: Standing[]): Float64Array {
   const terms = new Float64Array(TERMS * standings.length);
   standings.forEach((standing, query) => {
     const rank = rankOf(standing);
-    terms.set([1 / rank, rank, +(rank <= 1), +(rank <= 3), +(rank <= 10), (standing.candidates + 1) / 2], TERMS * query);
+    terms.set(
+      [1 / rank, rank, +(rank <= 1), +(rank <= 3), +(rank <= 10), (standing.candidates + 1) / 2],
+      TERMS * query,
+    );
   });
   return terms;
 }

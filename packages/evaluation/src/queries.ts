@@ -5,7 +5,11 @@ export interface AnsweredQueries extends LinkQueries {
 }
 
 /** Query 2i asks for the tail of triple i, and query 2i + 1 for its head. `chosen` picks some by that numbering. */
-export function directedQueries(triples: IndexedTriples, relationCount: number, chosen = range((2 * triples.length) / 3)): AnsweredQueries {
+export function directedQueries(
+  triples: IndexedTriples,
+  relationCount: number,
+  chosen = range((2 * triples.length) / 3),
+): AnsweredQueries {
   const [anchors, relations, answers] = [0, 1, 2].map(() => new Int32Array(chosen.length));
   for (let index = 0; index < chosen.length; index++) {
     const at = 3 * (chosen[index] >>> 1);
@@ -26,11 +30,21 @@ export function selectTriples(triples: IndexedTriples, rows: Int32Array): Indexe
 /** At most `count` of the triples, the same ones for the same seed. */
 export function sampleTriples(triples: IndexedTriples, count: number, seed: number): IndexedTriples {
   if (triples.length <= 3 * count) return triples;
-  return selectTriples(triples, new Random(seed).permutation(triples.length / 3).slice(0, count).sort());
+  return selectTriples(
+    triples,
+    new Random(seed)
+      .permutation(triples.length / 3)
+      .slice(0, count)
+      .sort(),
+  );
 }
 
 /** For each query, its distinct answers among `sources`, ascending. One scan, with no index over the whole graph. */
-export function knownAnswers(graph: IndexedGraph, { anchors, relations }: LinkQueries, sources: IndexedTriples[] = Object.values(graph.triples)): Int32Array[] {
+export function knownAnswers(
+  graph: IndexedGraph,
+  { anchors, relations }: LinkQueries,
+  sources: IndexedTriples[] = Object.values(graph.triples),
+): Int32Array[] {
   const relationCount = graph.relations.ids.length;
   const keyOf = (anchor: number, relation: number): number => anchor * 2 * relationCount + relation;
   const isAnchor = new Uint8Array(graph.entities.ids.length);
@@ -47,7 +61,10 @@ export function knownAnswers(graph: IndexedGraph, { anchors, relations }: LinkQu
       if (isAnchor[tail]) found.get(keyOf(tail, triples[at + 1] + relationCount))?.push(head);
     }
   }
-  const distinct = (answers: number[]): Int32Array => Int32Array.from(answers).sort().filter((answer, at, all) => answer !== all[at - 1]);
+  const distinct = (answers: number[]): Int32Array =>
+    Int32Array.from(answers)
+      .sort()
+      .filter((answer, at, all) => answer !== all[at - 1]);
   const lists = new Map(Array.from(found, ([key, answers]) => [key, distinct(answers)]));
   return Array.from(anchors, (anchor, index) => lists.get(keyOf(anchor, relations[index]))!);
 }
@@ -63,10 +80,15 @@ export function lowerBound(sorted: Int32Array, value: number): number {
   return low;
 }
 
-export const includesSorted = (sorted: Int32Array, value: number): boolean => sorted[lowerBound(sorted, value)] === value;
+export const includesSorted = (sorted: Int32Array, value: number): boolean =>
+  sorted[lowerBound(sorted, value)] === value;
 
 /** For each of `triples`, whether `source` holds it too. */
 export function occursIn(graph: IndexedGraph, triples: IndexedTriples, source: IndexedTriples): boolean[] {
-  const queries = directedQueries(triples, graph.relations.ids.length, range(triples.length / 3).map((row) => 2 * row));
+  const queries = directedQueries(
+    triples,
+    graph.relations.ids.length,
+    range(triples.length / 3).map((row) => 2 * row),
+  );
   return knownAnswers(graph, queries, [source]).map((known, row) => includesSorted(known, queries.answers[row]));
 }

@@ -32,7 +32,13 @@ function tally(scores: Float32Array, target: number, standing: Standing): void {
 }
 
 /** The one filtered ranker: every entity is a candidate, less the `known` answers (ascending) other than the target. */
-export async function rankAnswers(scorer: LinkScorer, entityCount: number, queries: AnsweredQueries, known: Int32Array[], options: ScoringOptions = {}): Promise<Standing[]> {
+export async function rankAnswers(
+  scorer: LinkScorer,
+  entityCount: number,
+  queries: AnsweredQueries,
+  known: Int32Array[],
+  options: ScoringOptions = {},
+): Promise<Standing[]> {
   const { answers } = queries;
   const standings = known.map((others, query) => ({
     above: 0,
@@ -55,7 +61,8 @@ export async function rankAnswers(scorer: LinkScorer, entityCount: number, queri
         standing.tied -= +(scores[entity - from] === target);
       };
       const others = known[query];
-      for (let at = lowerBound(others, from); others[at] < from + scores.length; at++) if (others[at] !== answer) discount(others[at]);
+      for (let at = lowerBound(others, from); others[at] < from + scores.length; at++)
+        if (others[at] !== answer) discount(others[at]);
       if (answer >= from && answer < from + scores.length) discount(answer);
     });
   });

@@ -24,7 +24,11 @@ export function padded(values: Int32Array, start: number, size: number): Int32Ar
 }
 
 export function notFinite(): KgError {
-  return new KgError('KG_NOT_FINITE', 'The model gave a score that is not a finite number', 'Its training diverged: train again with a lower --lr');
+  return new KgError(
+    'KG_NOT_FINITE',
+    'The model gave a score that is not a finite number',
+    'Its training diverged: train again with a lower --lr',
+  );
 }
 
 /** Some consecutive queries, to be scored against candidates a tile at a time. */
@@ -53,7 +57,10 @@ export async function forEachBlock(
   try {
     for (let first = 0; first < total; first += height) {
       const count = Math.min(height, total - first);
-      const part = { anchors: padded(queries.anchors, first, height), relations: padded(queries.relations, first, height) };
+      const part = {
+        anchors: padded(queries.anchors, first, height),
+        relations: padded(queries.relations, first, height),
+      };
       const score = (candidates: Int32Array): Promise<Float32Array> => scorer.score(part, candidates);
       const forEachRow: QueryBlock['forEachRow'] = async (visit) => {
         for (let from = 0; from < entityCount; from += width) {
@@ -61,7 +68,8 @@ export async function forEachBlock(
           const length = Math.min(width, entityCount - from);
           for (let at = 0; at < width; at++) candidates[at] = from + Math.min(at, length - 1);
           const scores = await score(candidates);
-          for (let row = 0; row < count; row++) visit(first + row, scores.subarray(row * width, row * width + length), from);
+          for (let row = 0; row < count; row++)
+            visit(first + row, scores.subarray(row * width, row * width + length), from);
           progress.update(first + (count * (from + length)) / entityCount);
         }
       };

@@ -27,7 +27,14 @@ export class Leaders {
 }
 
 /** The `size` best entities for each query, leaving out those in its `excluded` list (ascending). */
-export async function topCandidates(scorer: LinkScorer, entityCount: number, queries: LinkQueries, excluded: Int32Array[], size: number, options: ScoringOptions = {}): Promise<Candidate[][]> {
+export async function topCandidates(
+  scorer: LinkScorer,
+  entityCount: number,
+  queries: LinkQueries,
+  excluded: Int32Array[],
+  size: number,
+  options: ScoringOptions = {},
+): Promise<Candidate[][]> {
   const leaders = excluded.map(() => new Leaders(size));
   await forEachBlock(scorer, entityCount, queries, options, ({ forEachRow }) =>
     forEachRow((query, scores, from) => {

@@ -18,13 +18,18 @@ interface Judged {
 const BLOCK = 64;
 
 /** One score for each triple: the mean of its two directions, which differ under reciprocal relations. */
-export async function scoreTriples(scorer: LinkScorer, triples: IndexedTriples, relationCount: number): Promise<Float64Array> {
+export async function scoreTriples(
+  scorer: LinkScorer,
+  triples: IndexedTriples,
+  relationCount: number,
+): Promise<Float64Array> {
   const { anchors, relations, answers } = directedQueries(triples, relationCount);
   const means = new Float64Array(triples.length / 3);
   for (let first = 0; first < anchors.length; first += BLOCK) {
     const queries = { anchors: padded(anchors, first, BLOCK), relations: padded(relations, first, BLOCK) };
     const scores = await scorer.score(queries, padded(answers, first, BLOCK));
-    for (let row = 0; row < Math.min(BLOCK, anchors.length - first); row++) means[(first + row) >>> 1] += scores[row * BLOCK + row] / 2;
+    for (let row = 0; row < Math.min(BLOCK, anchors.length - first); row++)
+      means[(first + row) >>> 1] += scores[row * BLOCK + row] / 2;
   }
   if (!means.every(Number.isFinite)) throw notFinite();
   return means;
@@ -44,9 +49,17 @@ function bestThreshold(examples: Judged[]): number {
 }
 
 /** Tells facts from labelled negatives, by a threshold for each relation that is chosen on the validation split. */
-export async function classifyTriples(scorer: LinkScorer, graph: IndexedGraph, split: HeldOutSplit): Promise<Classification> {
+export async function classifyTriples(
+  scorer: LinkScorer,
+  graph: IndexedGraph,
+  split: HeldOutSplit,
+): Promise<Classification> {
   const judge = async (triples: IndexedTriples, isTrue: boolean): Promise<Judged[]> =>
-    Array.from(await scoreTriples(scorer, triples, graph.relations.ids.length), (score, row) => ({ relation: triples[3 * row + 1], score, isTrue }));
+    Array.from(await scoreTriples(scorer, triples, graph.relations.ids.length), (score, row) => ({
+      relation: triples[3 * row + 1],
+      score,
+      isTrue,
+    }));
   const judgeSplit = async (name: HeldOutSplit): Promise<Judged[]> =>
     (await judge(graph.triples[name], true)).concat(await judge(graph.negatives[name], false));
 
@@ -61,5 +74,10 @@ export async function classifyTriples(scorer: LinkScorer, graph: IndexedGraph, s
   const positives = graph.triples[split].length / 3;
   const truePositives = accepted.filter(({ isTrue }) => isTrue).length;
   const errors = positives - truePositives + (accepted.length - truePositives);
-  return { accuracy: 1 - errors / examples.length, f1: (2 * truePositives) / (2 * truePositives + errors), positives, negatives: examples.length - positives };
+  return {
+    accuracy: 1 - errors / examples.length,
+    f1: (2 * truePositives) / (2 * truePositives + errors),
+    positives,
+    negatives: examples.length - positives,
+  };
 }

@@ -44,7 +44,11 @@ export interface ModelRecord {
 }
 
 export function diverged(what: string, step: number): KgError {
-  return new KgError('KG_NOT_FINITE', `${what} stopped being finite at step ${step}; the last good checkpoint is kept`, 'Train again with a lower --lr');
+  return new KgError(
+    'KG_NOT_FINITE',
+    `${what} stopped being finite at step ${step}; the last good checkpoint is kept`,
+    'Train again with a lower --lr',
+  );
 }
 
 function finiteTensors(parameters: readonly Parameter[], step: number): [string, StoredTensor][] {
@@ -57,12 +61,25 @@ function stateTensors(optimizer: Optimizer): [string, StoredTensor][] {
   return Array.from(optimizer.state, ([name, data]) => [`optimizer/${name}`, { data, shape: [data.length] }]);
 }
 
-export async function saveCheckpoint(run: Run, parameters: readonly Parameter[], optimizer: Optimizer, state: TrainingState): Promise<void> {
+export async function saveCheckpoint(
+  run: Run,
+  parameters: readonly Parameter[],
+  optimizer: Optimizer,
+  state: TrainingState,
+): Promise<void> {
   const metadata = { run: JSON.stringify(run.manifest), state: JSON.stringify(state) };
-  await writeSafetensors(run.path('checkpoint'), [...finiteTensors(parameters, state.step), ...stateTensors(optimizer)], metadata);
+  await writeSafetensors(
+    run.path('checkpoint'),
+    [...finiteTensors(parameters, state.step), ...stateTensors(optimizer)],
+    metadata,
+  );
 }
 
-export function loadCheckpoint(run: Run, parameters: readonly Parameter[], optimizer: Optimizer): Promise<TrainingState> {
+export function loadCheckpoint(
+  run: Run,
+  parameters: readonly Parameter[],
+  optimizer: Optimizer,
+): Promise<TrainingState> {
   return SafetensorsFile.use(run.path('checkpoint'), async (file) => {
     for (const { name, data } of parameters) await file.readInto(name, data);
     for (const [name, { data }] of stateTensors(optimizer)) await file.readInto(name, data);

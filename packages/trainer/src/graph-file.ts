@@ -12,23 +12,36 @@ export async function writeGraphFile(path: string, graph: IndexedGraph): Promise
     }
   }
   for (const kind of ['triples', 'negatives'] as const) {
-    for (const [split, data] of Object.entries(graph[kind])) tensors.set(`${kind}.${split}`, { data, shape: [data.length / 3, 3] });
+    for (const [split, data] of Object.entries(graph[kind]))
+      tensors.set(`${kind}.${split}`, { data, shape: [data.length / 3, 3] });
   }
   // The widest elements go first, which keeps every tensor aligned.
-  await writeSafetensors(path, [...tensors].sort(([, a], [, b]) => b.data.BYTES_PER_ELEMENT - a.data.BYTES_PER_ELEMENT));
+  await writeSafetensors(
+    path,
+    [...tensors].sort(([, a], [, b]) => b.data.BYTES_PER_ELEMENT - a.data.BYTES_PER_ELEMENT),
+  );
 }
 
 export function readGraphFile(path: string): Promise<IndexedGraph> {
   return SafetensorsFile.use(path, async (file) => {
     const column = async (name: string): Promise<StringColumn> =>
-      new StringColumn(Buffer.from((await file.read(`${name}.bytes`, Uint8Array)).buffer), await file.read(`${name}.offsets`, Uint32Array));
-    const vocabulary = async (kind: string): Promise<Vocabulary> => ({ ids: await column(`${kind}.ids`), names: await column(`${kind}.names`) });
+      new StringColumn(
+        Buffer.from((await file.read(`${name}.bytes`, Uint8Array)).buffer),
+        await file.read(`${name}.offsets`, Uint32Array),
+      );
+    const vocabulary = async (kind: string): Promise<Vocabulary> => ({
+      ids: await column(`${kind}.ids`),
+      names: await column(`${kind}.names`),
+    });
     const [train, valid, test] = await Promise.all(SPLITS.map((split) => file.read(`triples.${split}`, Int32Array)));
     return {
       entities: await vocabulary('entities'),
       relations: await vocabulary('relations'),
       triples: { train, valid, test },
-      negatives: { valid: await file.read('negatives.valid', Int32Array), test: await file.read('negatives.test', Int32Array) },
+      negatives: {
+        valid: await file.read('negatives.valid', Int32Array),
+        test: await file.read('negatives.test', Int32Array),
+      },
     };
   });
 }

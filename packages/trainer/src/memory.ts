@@ -7,6 +7,7 @@ export function claimMemory(parts: Record<string, number>, remedy: string, repor
   const shares = Object.entries(parts).map(([name, bytes]) => `${name} ${formatBytes(bytes)}`);
   const need = `about ${formatBytes(total)} of memory (${shares.join(', ')})`;
   const limit = Math.min(totalmem(), process.constrainedMemory() || Infinity);
-  if (total > limit) throw new KgError('KG_LIMIT', `This run needs ${need}, and the machine has ${formatBytes(limit)}`, remedy);
+  if (total > limit)
+    throw new KgError('KG_LIMIT', `This run needs ${need}, and the machine has ${formatBytes(limit)}`, remedy);
   reporter.message(`Needs ${need}.`);
 }

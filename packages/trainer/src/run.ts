@@ -63,16 +63,26 @@ export class Run<Settings extends TrainingSettings = TrainingSettings> {
 
   static async open<Settings extends TrainingSettings>(folder: string): Promise<Run<Settings>> {
     const file = join(folder, RUN_FILES.manifest);
-    if (!existsSync(file)) throw new KgError('KG_NOT_FOUND', `There is no run at ${folder}`, 'Give the folder that training was given as --out');
+    if (!existsSync(file))
+      throw new KgError(
+        'KG_NOT_FOUND',
+        `There is no run at ${folder}`,
+        'Give the folder that training was given as --out',
+      );
     let manifest: RunManifest<Settings>;
     try {
       manifest = JSON.parse(await readFile(file, 'utf8'));
     } catch (cause) {
       throw new InputError({ file }, 'this is not valid JSON', 'Restore the file, or train again', { cause });
     }
-    if (!manifest?.formatVersion || !manifest.settings) throw new InputError({ file }, 'this does not describe a keplm run', 'Give another folder');
+    if (!manifest?.formatVersion || !manifest.settings)
+      throw new InputError({ file }, 'this does not describe a keplm run', 'Give another folder');
     if (manifest.formatVersion > RUN_FORMAT_VERSION) {
-      throw new KgError('KG_UNSUPPORTED', `The run at ${folder} has format version ${manifest.formatVersion}, and this keplm reads up to ${RUN_FORMAT_VERSION}`, 'Upgrade keplm');
+      throw new KgError(
+        'KG_UNSUPPORTED',
+        `The run at ${folder} has format version ${manifest.formatVersion}, and this keplm reads up to ${RUN_FORMAT_VERSION}`,
+        'Upgrade keplm',
+      );
     }
     return new Run(folder, manifest);
   }
@@ -80,14 +90,25 @@ export class Run<Settings extends TrainingSettings = TrainingSettings> {
   /** Settles what a run will be, and refuses one that would clash with the folder's content. It writes nothing. */
   static async plan<Settings extends TrainingSettings>(request: RunRequest<Settings>): Promise<Run<Settings>> {
     const { out, kind, fingerprint, resume, overwrite, given } = request;
-    if (resume && overwrite) throw new KgError('KG_USAGE', '--resume and --overwrite contradict each other', 'Give one of them');
-    const files = existsSync(out) ? (await readdir(out)).filter((name) => name !== `${RUN_FILES.manifest}.partial`) : [];
+    if (resume && overwrite)
+      throw new KgError('KG_USAGE', '--resume and --overwrite contradict each other', 'Give one of them');
+    const files = existsSync(out)
+      ? (await readdir(out)).filter((name) => name !== `${RUN_FILES.manifest}.partial`)
+      : [];
     if (files.length > 0 && !files.includes(RUN_FILES.manifest)) {
-      throw new KgError('KG_EXISTS', `The folder ${out} holds files and is not a run`, 'Give a new or empty folder as --out');
+      throw new KgError(
+        'KG_EXISTS',
+        `The folder ${out} holds files and is not a run`,
+        'Give a new or empty folder as --out',
+      );
     }
     const earlier = files.length > 0 ? await Run.open<Settings>(out) : undefined;
     if (earlier && !resume && !overwrite) {
-      throw new KgError('KG_EXISTS', `The folder ${out} already holds a run`, 'Continue it with --resume, replace it with --overwrite, or give another --out');
+      throw new KgError(
+        'KG_EXISTS',
+        `The folder ${out} already holds a run`,
+        'Continue it with --resume, replace it with --overwrite, or give another --out',
+      );
     }
     const resuming = Boolean(resume) && files.includes(RUN_FILES.checkpoint);
     const continued = resume ? earlier : undefined;
@@ -133,18 +154,27 @@ export class Run<Settings extends TrainingSettings = TrainingSettings> {
 
   private checkHasModel(): void {
     if (existsSync(this.path('model'))) return;
-    throw new KgError('KG_NOT_FOUND', `The run at ${this.folder} has no model yet`, 'Continue its training with --resume');
+    throw new KgError(
+      'KG_NOT_FOUND',
+      `The run at ${this.folder} has no model yet`,
+      'Continue its training with --resume',
+    );
   }
 
   private checkContinuedBy({ kind, fingerprint, given }: RunRequest<Settings>): void {
     const refuse = (difference: string): never => {
-      throw new KgError('KG_MISMATCH', `The run at ${this.folder} ${difference}`, 'Resume it as it was started, or give another --out');
+      throw new KgError(
+        'KG_MISMATCH',
+        `The run at ${this.folder} ${difference}`,
+        'Resume it as it was started, or give another --out',
+      );
     };
     if (kind !== this.manifest.kind) refuse(`trains ${this.manifest.kind}, not ${kind}`);
     this.checkData(fingerprint);
     for (const [name, value] of Object.entries(definedOnly(given))) {
       const [before, now] = [this.settings[name as keyof Settings], value].map((setting) => JSON.stringify(setting));
-      if (before !== now && !BUDGET_KEYS.includes(name)) refuse(`was started with ${flagOf(name)} ${before}, not ${now}`);
+      if (before !== now && !BUDGET_KEYS.includes(name))
+        refuse(`was started with ${flagOf(name)} ${before}, not ${now}`);
     }
   }
 }

@@ -37,12 +37,14 @@ export function definedOnly<Values extends object>(values: Values): Partial<Valu
  */
 export function overlaySettings<Settings extends Budget>(base: Settings, given: Partial<Settings>): Settings {
   const counted = given.epochs !== undefined || given.steps !== undefined;
-  const noLimits = counted || given.maxMinutes !== undefined ? { epochs: undefined, steps: undefined, maxMinutes: undefined } : {};
+  const noLimits =
+    counted || given.maxMinutes !== undefined ? { epochs: undefined, steps: undefined, maxMinutes: undefined } : {};
   return definedOnly({ ...base, ...noLimits, ...(counted && { patience: 0 }), ...definedOnly(given) }) as Settings;
 }
 
 /** `batchSize` as `--batch-size`. */
-export const flagOf = (setting: string): string => `--${setting.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+export const flagOf = (setting: string): string =>
+  `--${setting.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 
 /** The command line checks its own flags; this catches the same slips in a library call. */
 export function checkSettings(settings: TrainingSettings): void {
@@ -52,13 +54,18 @@ export function checkSettings(settings: TrainingSettings): void {
   for (const [name, value] of Object.entries(settings)) {
     if (typeof value === 'number' && !(value >= 0 && value < Infinity)) refuse(name, value, 'a number, 0 or above');
   }
-  if (!Number.isInteger(settings.batchSize) || settings.batchSize < 1) refuse('batchSize', settings.batchSize, 'a whole number above 0');
+  if (!Number.isInteger(settings.batchSize) || settings.batchSize < 1)
+    refuse('batchSize', settings.batchSize, 'a whole number above 0');
   if (!(settings.validateEvery > 0)) refuse('validateEvery', settings.validateEvery, 'a number above 0');
   if (!SCHEDULES.includes(settings.schedule)) refuse('schedule', settings.schedule, SCHEDULES.join(' or '));
 }
 
 /** The multiplier of the learning rate for a step that takes training from share `from` of its budget to `to`. */
-export function rateFactor({ schedule, warmup }: Pick<TrainingSettings, 'schedule' | 'warmup'>, from: number, to: number): number {
+export function rateFactor(
+  { schedule, warmup }: Pick<TrainingSettings, 'schedule' | 'warmup'>,
+  from: number,
+  to: number,
+): number {
   if (from < warmup) return Math.min(1, to / warmup);
   return schedule === 'linear' ? Math.max(0, (1 - from) / (1 - warmup)) : 1;
 }

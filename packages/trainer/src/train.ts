@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { KgError, Random, silentReporter, type JobControl, type Reporter } from 'keplm/core';
+import { KgError, Random, silentReporter, type IndexedGraph, type JobControl, type Reporter } from 'keplm/core';
 import { Optimizer, type Device, type Feeds, type TrainingProgram } from 'keplm/engine';
 import { diverged, initialState, loadCheckpoint, readModelRecord, saveCheckpoint, saveModel } from './checkpoint';
 import type { Method, Metrics, PlannedBatch } from './method';
@@ -35,13 +35,25 @@ const CHECKPOINT_PAYOFF = 20;
 
 const now = (): number => performance.now() / 1000;
 const describe = (metrics: Metrics): string =>
-  Object.entries(metrics).map(([name, value]) => `${name} ${Number.isInteger(value) ? value : value.toPrecision(4)}`).join(', ');
+  Object.entries(metrics)
+    .map(([name, value]) => `${name} ${Number.isInteger(value) ? value : value.toPrecision(4)}`)
+    .join(', ');
 
-/** The one training loop. It leaves the best model in the run folder and in the method's parameters. */
-export async function train<Batch extends Feeds>(method: Method<Batch>, run: Run, device: Device, control: TrainingControl = {}): Promise<TrainingResult> {
+/**
+ * The one training loop. It writes the folder of a planned run, with a copy of `graph` if there is one, and leaves
+ * the best model there and in the method's parameters.
+ */
+export async function train<Batch extends Feeds>(
+  method: Method<Batch>,
+  run: Run,
+  device: Device,
+  { graph, ...control }: TrainingControl & { graph?: IndexedGraph } = {},
+): Promise<TrainingResult> {
   const program = device.compileTraining<Batch>((batch) => method.losses(batch), method.lossWeights);
   try {
-    return await new Training(method, run, program, control).complete(device.description);
+    const training = new Training(method, run, program, control);
+    await run.begin(graph);
+    return await training.complete(device.description);
   } finally {
     await program.dispose();
   }
@@ -81,18 +93,35 @@ class Training<Batch extends Feeds> {
       if (run.settings.maxMinutes !== undefined && state.validatedAt < 0) await this.validate();
       await this.loop();
       const stoppedBy = this.stopReason()!;
-      if (state.validatedAt !== state.examples || state.bestScore === undefined) await this.keepIfBest(await this.validate());
+      if (state.validatedAt !== state.examples || state.bestScore === undefined)
+        await this.keepIfBest(await this.validate());
       await this.checkpoint();
       const { step: bestStep, validation } = await readModelRecord(run);
       if (bestStep !== state.step) await run.loadModel(method.parameters);
       const { step: steps, examples, trainSeconds } = state;
       const epochs = examples / method.examplesPerEpoch;
-      return { run: run.folder, device, steps, epochs, examples, trainSeconds, resumedFromStep, ranks: 1, stoppedBy, bestStep, validation };
+      return {
+        run: run.folder,
+        device,
+        steps,
+        epochs,
+        examples,
+        trainSeconds,
+        resumedFromStep,
+        ranks: 1,
+        stoppedBy,
+        bestStep,
+        validation,
+      };
     } catch (error) {
       if (!(error instanceof KgError && error.code === 'KG_INTERRUPTED')) throw error;
       await this.checkpoint();
       if (!existsSync(run.path('model'))) await saveModel(run, method.parameters, { step: state.step, validation: {} });
-      throw new KgError('KG_INTERRUPTED', `Training stopped at step ${state.step} and is saved in ${run.folder}`, 'Continue it with --resume');
+      throw new KgError(
+        'KG_INTERRUPTED',
+        `Training stopped at step ${state.step} and is saved in ${run.folder}`,
+        'Continue it with --resume',
+      );
     }
   }
 
@@ -112,10 +141,16 @@ class Training<Batch extends Feeds> {
           state.trainSeconds += this.stepSeconds = now() - stepStart;
           progress.update(this.share(0), `epoch ${state.epoch + 1}, ${describe(losses)}`);
           await this.validateIfDue();
-          if (control.checkpointEvery ? state.step % control.checkpointEvery === 0 : now() > this.nextCheckpoint) await this.checkpoint();
+          if (control.checkpointEvery ? state.step % control.checkpointEvery === 0 : now() > this.nextCheckpoint)
+            await this.checkpoint();
           stepStart = now();
         }
-        if (position === 0) throw new KgError('KG_BAD_INPUT', 'There is nothing to train on', 'Check that the input holds training examples');
+        if (position === 0)
+          throw new KgError(
+            'KG_BAD_INPUT',
+            'There is nothing to train on',
+            'Check that the input holds training examples',
+          );
         state.epoch++;
         state.batch = 0;
       }
@@ -170,8 +205,10 @@ class Training<Batch extends Feeds> {
 
   private async validateIfDue(): Promise<void> {
     const { state, method } = this;
-    const period = (examples: number): number => Math.floor(examples / (this.run.settings.validateEvery * method.examplesPerEpoch));
-    if (method.validation && period(state.examples) > period(Math.max(0, state.validatedAt))) await this.keepIfBest(await this.validate());
+    const period = (examples: number): number =>
+      Math.floor(examples / (this.run.settings.validateEvery * method.examplesPerEpoch));
+    if (method.validation && period(state.examples) > period(Math.max(0, state.validatedAt)))
+      await this.keepIfBest(await this.validate());
   }
 
   private async validate(): Promise<Metrics> {
@@ -189,7 +226,9 @@ class Training<Batch extends Feeds> {
 
   private async keepIfBest(validation: Metrics): Promise<void> {
     const { state, method } = this;
-    const score = method.validation ? validation[method.validation.metric] * (method.validation.lowerIsBetter ? -1 : 1) : state.step;
+    const score = method.validation
+      ? validation[method.validation.metric] * (method.validation.lowerIsBetter ? -1 : 1)
+      : state.step;
     if (!Number.isFinite(score)) throw diverged('The validation metric', state.step);
     if (state.bestScore !== undefined && score <= state.bestScore) return void state.stale++;
     const started = now();

@@ -21,3 +21,11 @@ export const countNeighbors = lazy(async () => (await import('./query-graph')).c
 export const longTail = lazy(async () => (await import('./query-graph')).longTail);
 export const splitGraph = lazy(async () => (await import('./query-graph')).splitGraph);
 export const auditGraph = lazy(async () => (await import('./query-graph')).auditGraph);
+
+export type { TrainingResult } from 'keplm/trainer';
+export type { EmbeddingResult, TrainEmbeddingsOptions } from './train-embeddings';
+export const trainEmbeddings = lazy(async () => (await import('./train-embeddings')).trainEmbeddings);
+
+export type { RankMetrics } from 'keplm/evaluation';
+export type { EvaluateOptions, Evaluation } from './evaluate-run';
+export const evaluateRun = lazy(async () => (await import('./evaluate-run')).evaluateRun);

@@ -1,7 +1,15 @@
 import type { Command } from 'commander';
 import { registerAudit } from './audit';
+import { registerEval } from './eval';
+import { registerTrain } from './train';
 import { registerQuery } from './query';
 import { registerSplit } from './split';
 
 /** Each adds its commands to `kg`, in the order that `--help` shows. */
-export const COMMANDS: ((program: Command) => void)[] = [registerQuery, registerSplit, registerAudit];
+export const COMMANDS: ((program: Command) => void)[] = [
+  registerQuery,
+  registerSplit,
+  registerAudit,
+  registerTrain,
+  registerEval,
+];

@@ -7,7 +7,9 @@ import { rotatE } from './rotate';
 import { simplE } from './simple';
 import { transE, transEL2 } from './transe';
 
-const models = new Map([complEx, distMult, simplE, quatE, transE, transEL2, rotatE].map((model) => [model.name, model]));
+const models = new Map(
+  [complEx, distMult, simplE, quatE, transE, transEL2, rotatE].map((model) => [model.name, model]),
+);
 
 /** Makes a model of your own known by its name, for training and for opening its runs. */
 export function registerModel(model: ScoringModel): void {
@@ -16,6 +18,7 @@ export function registerModel(model: ScoringModel): void {
 
 export function findModel(name: string): ScoringModel {
   const model = models.get(name.toLowerCase());
-  if (!model) throw new KgError('KG_USAGE', `There is no model "${name}"`, `Choose one of ${[...models.keys()].join(', ')}`);
+  if (!model)
+    throw new KgError('KG_USAGE', `There is no model "${name}"`, `Choose one of ${[...models.keys()].join(', ')}`);
   return model;
 }
