@@ -89,7 +89,7 @@ function countShared(triples: Int32Array, index: PairIndex): number {
 export async function auditStore(store: GraphStore): Promise<Audit> {
   const graph = await store.snapshot();
   const [entityCount, relationCount] = [graph.entities.ids.length, graph.relations.ids.length];
-  const facts = new PairIndex(allFacts(graph), entityCount);
+  const facts = new PairIndex(await allFacts(graph), entityCount);
   const train = new PairIndex(graph.triples.train, entityCount);
   const uses = countUses(graph.triples.train, entityCount, relationCount);
   const rules = findRules(graph, facts);

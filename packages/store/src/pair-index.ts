@@ -2,10 +2,10 @@ import { SPLITS, type IndexedGraph, type IndexedTriples } from 'keplm/core';
 import { groupRows, toRows } from './adjacency';
 
 /** The facts of all splits, each once, in the snapshot's order. */
-export function allFacts({ triples, entities }: IndexedGraph): Int32Array {
+export async function allFacts({ triples, entities }: IndexedGraph): Promise<Int32Array> {
   if (triples.valid.length + triples.test.length === 0) return triples.train;
   return toRows(
-    groupRows(
+    await groupRows(
       SPLITS.map((split) => triples[split]),
       entities.ids.length,
     ),

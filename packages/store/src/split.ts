@@ -108,13 +108,13 @@ function entityPairs({ facts, entityCount }: Division): Units {
 }
 
 /** An entity goes with all its facts, unless one of them is in the other held-out split. */
-function wholeEntities({ facts, entityCount, splitOf }: Division): Units {
+async function wholeEntities({ facts, entityCount, splitOf }: Division): Promise<Units> {
   const ends = [0, 2].map((field) => {
     const rows = new Int32Array(facts.length); // entity, 0, row
     for (let at = 0; at < facts.length; at += 3) [rows[at], rows[at + 2]] = [facts[at + field], at / 3];
     return rows;
   });
-  const { starts, pairs } = groupRows(ends, entityCount);
+  const { starts, pairs } = await groupRows(ends, entityCount);
   return {
     count: entityCount,
     rows(entity, split) {
@@ -145,7 +145,7 @@ export async function splitStore(store: GraphStore, options: SplitOptions = {}):
     const remedy = 'Pass --replace to pool all its facts and divide them anew';
     throw new KgError('KG_EXISTS', 'The store already has validation or test triples', remedy);
   }
-  const division = new Division(allFacts(graph), graph.entities.ids.length, graph.relations.ids.length);
+  const division = new Division(await allFacts(graph), graph.entities.ids.length, graph.relations.ids.length);
   const { sizes } = division;
   const wanted = { valid: sizeOf(options.valid, sizes.train), test: sizeOf(options.test, sizes.train) };
   if (wanted.valid + wanted.test >= sizes.train) {
@@ -153,7 +153,7 @@ export async function splitStore(store: GraphStore, options: SplitOptions = {}):
     throw new KgError('KG_BAD_INPUT', problem, 'Ask for smaller splits, or import more');
   }
 
-  const units = mode === 'inductive' ? wholeEntities(division) : entityPairs(division);
+  const units = mode === 'inductive' ? await wholeEntities(division) : entityPairs(division);
   const unseenEntities = { valid: 0, test: 0 };
   // The split that is further from its size chooses first, so a graph with little to spare serves both.
   const shortOf = (split: HeldOutSplit): number => wanted[split] - sizes[split];

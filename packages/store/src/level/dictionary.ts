@@ -56,6 +56,8 @@ export class DictionaryDraft {
   readonly interner = new Interner();
   private readonly terms: IntList;
   private readonly denses: IntList;
+  /** Terms below this are their own dense index, as all are when links come first, and need no look-up. */
+  private aligned = 0;
 
   constructor(private readonly base: Dictionary) {
     const ids = base.ids.load();
@@ -75,9 +77,12 @@ export class DictionaryDraft {
   /** Turns the terms in `fields` of `rows` ([count, 3]) into dense indexes, giving out new ones as needed. */
   link(rows: Int32Array, fields: readonly number[]): void {
     const denses = this.denses.extend(this.termCount);
+    while (this.aligned < denses.length && denses[this.aligned] === this.aligned + 1) this.aligned++;
+    const { aligned } = this;
     for (let row = 0; row < rows.length; row += 3) {
       for (let i = 0; i < fields.length; i++) {
         const term = rows[row + fields[i]];
+        if (term < aligned) continue;
         if (denses[term] === 0) {
           this.terms.push(term);
           denses[term] = this.terms.length;
@@ -87,16 +92,16 @@ export class DictionaryDraft {
     }
   }
 
-  async write(draft: Draft): Promise<void> {
+  write(draft: Draft): void {
     const { name, ids, terms } = this.base;
     if (this.termCount > ids.length) {
-      await draft.put(`${name}/ids/bytes`, this.interner.strings.view());
-      await draft.put(`${name}/ids/offsets`, this.interner.strings.offsets.view());
-      await draft.put(`${name}/index`, this.interner.index());
+      draft.put(`${name}/ids/bytes`, this.interner.strings.view());
+      draft.put(`${name}/ids/offsets`, this.interner.strings.offsets.view());
+      draft.put(`${name}/index`, this.interner.index());
     }
     if (this.denseCount > terms.length) {
-      await draft.put(`${name}/terms`, this.terms.view());
-      await draft.put(`${name}/denses`, this.denses.view());
+      draft.put(`${name}/terms`, this.terms.view());
+      draft.put(`${name}/denses`, this.denses.view());
     }
   }
 }

@@ -97,18 +97,18 @@ class LevelStore implements GraphStore {
 
   async snapshot({ descriptions = false } = {}): Promise<IndexedGraph> {
     const { graph } = this;
-    const vocabulary = (of: TermKind): Vocabulary => {
+    const vocabulary = async (of: TermKind): Promise<Vocabulary> => {
       const terms = graph[of].terms.allInts();
       return {
         ids: graph[of].ids.gather(terms),
         names: graph.texts[of].names.gather(terms),
-        ...(descriptions && { descriptions: graph.texts[of].gatherDescriptions(terms) }),
+        ...(descriptions && { descriptions: await graph.texts[of].gatherDescriptions(terms) }),
       };
     };
     const rows = (role: TripleRole, split: Split): Int32Array => graph.table(role, split).out.loadRows();
     return {
-      entities: vocabulary('entity'),
-      relations: vocabulary('relation'),
+      entities: await vocabulary('entity'),
+      relations: await vocabulary('relation'),
       triples: { train: rows('fact', 'train'), valid: rows('fact', 'valid'), test: rows('fact', 'test') },
       negatives: { valid: rows('negative', 'valid'), test: rows('negative', 'test') },
     };

@@ -97,9 +97,11 @@ export class PagedArray {
   }
 }
 
-/** Appends extents, one at a time, while LevelDB writes the previous batch of pages on another thread. */
+/** Appends extents, one at a time, while LevelDB writes earlier pages on another thread. */
 export class PageWriter {
   private buffer = Buffer.allocUnsafeSlow(2 * BATCH_BYTES);
+  /** Holds the batch that is being written. */
+  private spare = Buffer.allocUnsafeSlow(2 * BATCH_BYTES);
   private used = 0;
   private writing: Promise<void> = Promise.resolve();
   private open: Extent;
@@ -146,40 +148,46 @@ export class PageWriter {
     return end - start;
   }
 
-  private async send(bytes: Buffer): Promise<void> {
-    this.checkStop();
-    await this.writing;
-    const batch = this.db.batch();
-    for (let at = 0; at < bytes.length; at += PAGE_BYTES) {
-      batch.put(pageKey(this.nextPage++), bytes.subarray(at, at + PAGE_BYTES));
-    }
+  /** Queues pages. Their bytes must not change until `settled`. */
+  private send(bytes: Buffer): void {
+    const first = this.nextPage;
+    this.nextPage += Math.ceil(bytes.length / PAGE_BYTES);
     this.open.bytes += bytes.length;
-    this.writing = batch.write();
+    this.writing = this.writing.then(() => {
+      this.checkStop();
+      const batch = this.db.batch();
+      for (let at = 0; at < bytes.length; at += PAGE_BYTES) {
+        batch.put(pageKey(first + at / PAGE_BYTES), bytes.subarray(at, at + PAGE_BYTES));
+      }
+      return batch.write();
+    });
     // A failure is met by the next wait; until then it must not count as unhandled.
     this.writing.catch(() => undefined);
   }
 
-  /** Sends the whole pages that have been appended. */
+  /** Sends the whole pages that have been appended, once all before them are written. */
   async flush(): Promise<void> {
+    await this.writing;
     const whole = this.used - (this.used % PAGE_BYTES);
-    await this.send(this.buffer.subarray(0, whole));
-    this.buffer.copyWithin(0, whole, this.used);
+    this.send(this.buffer.subarray(0, whole));
+    [this.buffer, this.spare] = [this.spare, this.buffer];
+    this.spare.copy(this.buffer, 0, whole, this.used);
     this.used -= whole;
   }
 
   /** Ends the extent that is being appended to. */
-  async finish(): Promise<Extent> {
-    if (this.used > 0) await this.send(this.buffer.subarray(0, this.used));
+  finish(): Extent {
+    if (this.used > 0) this.send(Buffer.from(this.buffer.subarray(0, this.used)));
     const finished = this.open;
     this.used = 0;
     this.open = { page: this.nextPage, bytes: 0 };
     return finished;
   }
 
-  /** Writes an array as an extent of its own. */
-  async write({ buffer, byteOffset, byteLength }: ArrayBufferView): Promise<Extent> {
+  /** Queues an array as an extent of its own. */
+  write({ buffer, byteOffset, byteLength }: ArrayBufferView): Extent {
     for (let at = 0; at < byteLength; at += BATCH_BYTES) {
-      await this.send(Buffer.from(buffer, byteOffset + at, Math.min(BATCH_BYTES, byteLength - at)));
+      this.send(Buffer.from(buffer, byteOffset + at, Math.min(BATCH_BYTES, byteLength - at)));
     }
     return this.finish();
   }

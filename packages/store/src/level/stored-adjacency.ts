@@ -62,8 +62,8 @@ export class StoredAdjacency {
     return toRows(this.load());
   }
 
-  async replace(draft: Draft, { starts, pairs }: Adjacency): Promise<void> {
-    await draft.put(`${this.name}/starts`, pairs.length === 0 ? pairs : starts);
-    await draft.put(`${this.name}/pairs`, pairs);
+  replace(draft: Draft, { starts, pairs }: Adjacency): void {
+    draft.put(`${this.name}/starts`, pairs.length === 0 ? pairs : starts);
+    draft.put(`${this.name}/pairs`, pairs);
   }
 }

@@ -72,7 +72,7 @@ export class StoredTexts {
   }
 
   /** The descriptions of `terms`, in that order. They are read in the order in which they lie, each page once. */
-  gatherDescriptions(terms: Int32Array): StringColumn {
+  async gatherDescriptions(terms: Int32Array): Promise<StringColumn> {
     const places = this.places.allInts();
     const offsets = new Uint32Array(terms.length + 1);
     const rows = new Int32Array(3 * terms.length); // page, position in `terms`, offset in the page
@@ -89,7 +89,7 @@ export class StoredTexts {
       throw new KgError('KG_LIMIT', problem, 'Import shorter descriptions');
     }
     const bytes = Buffer.allocUnsafeSlow(total);
-    const { starts, pairs } = groupRows([rows], this.version.manifest.nextPage + 1);
+    const { starts, pairs } = await groupRows([rows], this.version.manifest.nextPage + 1);
     for (let page = 0; page < starts.length - 1; page++) {
       for (let row = starts[page]; row < starts[page + 1]; row++) {
         const i = pairs[2 * row];

@@ -58,8 +58,8 @@ class ColumnDraft {
       offsets[term + 1] = StringList.checkSize(total);
       if (writer.full) await writer.flush();
     }
-    await draft.finish(`${this.name}/bytes`);
-    await draft.put(`${this.name}/offsets`, offsets);
+    draft.finish(`${this.name}/bytes`);
+    draft.put(`${this.name}/offsets`, offsets);
   }
 }
 
@@ -121,7 +121,7 @@ export class TextsDraft {
 
   async write(): Promise<void> {
     const { base, draft } = this;
-    if (this.places) await draft.put(`${base.dictionary.name}/places`, this.places.view());
+    if (this.places) draft.put(`${base.dictionary.name}/places`, this.places.view());
     for (const column of Object.values(this.columns)) await column.write(draft);
     if (this.labels.count === 0) return;
     const rowCount = this.labels.count + base.labels.rowCount;
@@ -130,6 +130,6 @@ export class TextsDraft {
     for (const rows of blocks) {
       for (let at = 0; at < rows.length; at += 3) rows[at] = rows[at + 2] & (buckets - 1);
     }
-    await base.labels.replace(draft, groupRows(blocks, buckets));
+    base.labels.replace(draft, await groupRows(blocks, buckets));
   }
 }

@@ -116,13 +116,14 @@ export class Draft {
     }
   }
 
-  async put(name: string, values: ArrayBufferView): Promise<void> {
-    this.arrays[name] = await this.writer.write(values);
+  /** `values` is written in the background, and must not change. */
+  put(name: string, values: ArrayBufferView): void {
+    this.arrays[name] = this.writer.write(values);
   }
 
   /** Names what has been appended through `writer`. */
-  async finish(name: string): Promise<void> {
-    this.arrays[name] = await this.writer.finish();
+  finish(name: string): void {
+    this.arrays[name] = this.writer.finish();
   }
 
   private async commit(): Promise<void> {

@@ -9,7 +9,8 @@ import {
   type TermKind,
   type TripleBatch,
 } from 'keplm/core';
-import { countDistinct, groupRows, reverse, toRows, type Adjacency } from '../adjacency';
+import { groupRows, reverse, toRows, type Adjacency } from '../adjacency';
+import { countDistinct } from './degrees';
 import { DictionaryDraft, type DictionaryName } from './dictionary';
 import { RowList } from './lists';
 import type { StoredGraph, Table } from './stored-graph';
@@ -25,12 +26,12 @@ async function replaceTable(draft: Draft, table: Table, outgoing: Adjacency, tai
   const added = rowCount(outgoing) - table.out.rowCount;
   if (table.role === 'fact') stats.triples[table.split] += added;
   else stats[table.role === 'literal' ? 'literals' : 'negatives'] += added;
-  await table.out.replace(draft, outgoing);
-  const incoming = reverse(outgoing, tailCount);
-  await table.in.replace(draft, incoming);
+  table.out.replace(draft, outgoing);
+  const incoming = await reverse(outgoing, tailCount);
+  table.in.replace(draft, incoming);
   if (table.role !== 'fact' || table.split !== 'train') return;
-  const degrees = countDistinct(outgoing, incoming);
-  for (const direction of DIRECTIONS) await draft.put(`degrees/${direction}`, degrees[direction]);
+  const degrees = await countDistinct(outgoing, incoming);
+  for (const direction of DIRECTIONS) draft.put(`degrees/${direction}`, degrees[direction]);
   stats.degrees = degreeDistribution(degrees.both);
 }
 
@@ -42,7 +43,7 @@ export async function writeSplits(
 ): Promise<void> {
   const { entities } = draft.stats;
   for (const split of SPLITS) {
-    await replaceTable(draft, graph.table('fact', split), groupRows([triples[split]], entities), entities);
+    await replaceTable(draft, graph.table('fact', split), await groupRows([triples[split]], entities), entities);
   }
   draft.stats.split = record;
 }
@@ -103,7 +104,7 @@ export class Import {
     const { stats } = draft;
     progress(0);
     // Descriptions stay where they were first written, so each import's are kept under a name of their own.
-    if (draft.writer.appended) await draft.finish(`descriptions/${draft.base.manifest.nextPage}`);
+    if (draft.writer.appended) draft.finish(`descriptions/${draft.base.manifest.nextPage}`);
     const termCount = this.dictionaries.entity?.termCount ?? graph.entity.ids.length;
     const valueCount = this.dictionaries.value?.termCount ?? 0;
     stats.entities = this.dictionaries.entity?.denseCount ?? stats.entities;
@@ -115,7 +116,8 @@ export class Import {
     for (const [table, list] of this.staged) {
       const [headCount, tailCount] =
         table.role === 'literal' ? [termCount, valueCount] : [stats.entities, stats.entities];
-      const outgoing = this.merge(table, list, headCount);
+      const outgoing = await this.merge(table, list, headCount);
+      draft.checkStop();
       progress(done + list.count / 2);
       const added = rowCount(outgoing) - table.out.rowCount;
       if (added > 0) await replaceTable(draft, table, outgoing, tailCount);
@@ -131,18 +133,18 @@ export class Import {
   private async writeWords(): Promise<void> {
     const { dictionaries, texts } = this;
     [this.dictionaries, this.texts] = [{}, {}];
-    for (const dictionary of Object.values(dictionaries)) await dictionary.write(this.draft);
+    for (const dictionary of Object.values(dictionaries)) dictionary.write(this.draft);
     for (const text of Object.values(texts)) await text.write();
   }
 
-  private merge(table: Table, list: RowList, headCount: number): Adjacency {
+  private async merge(table: Table, list: RowList, headCount: number): Promise<Adjacency> {
     const { stats } = this.draft;
-    let merged = groupRows(list.take(), headCount);
+    let merged = await groupRows(list.take(), headCount);
     const repeated = list.count - rowCount(merged);
     const guarded = stats.split !== undefined && table.role === 'fact' && table.split === 'train';
     if (table.out.rowCount > 0 || guarded) {
       const rows = toRows(merged);
-      merged = groupRows([guarded ? this.withoutHeldOut(rows) : rows, table.out.loadRows()], headCount);
+      merged = await groupRows([guarded ? this.withoutHeldOut(rows) : rows, table.out.loadRows()], headCount);
     }
     if (table.role === 'fact' && rowCount(merged) > table.out.rowCount) stats.repeatedRows[table.split] += repeated;
     return merged;
