@@ -1,4 +1,5 @@
-import { hashId, Interner } from './interner';
+import type { TripleBatch } from 'keplm/core';
+import { hashId, Interner, type Cells } from './interner';
 import { IntList } from './lists';
 import type { PagedArray } from './pages';
 import { StoredStrings } from './strings';
@@ -56,14 +57,15 @@ export class DictionaryDraft {
   readonly interner = new Interner();
   private readonly terms: IntList;
   private readonly denses: IntList;
-  /** Terms below this are their own dense index, as all are when links come first, and need no look-up. */
-  private aligned = 0;
+  /** While links come first, each term is its own dense index and needs no look-up. */
+  private aligned: boolean;
 
   constructor(private readonly base: Dictionary) {
     const ids = base.ids.load();
     this.interner.internAll(ids.bytes, ids.offsets.view());
     this.terms = new IntList(base.terms.allInts());
     this.denses = new IntList(base.denses.allInts());
+    this.aligned = this.terms.view().every((term, dense) => term === dense);
   }
 
   get termCount(): number {
@@ -74,21 +76,29 @@ export class DictionaryDraft {
     return this.terms.length;
   }
 
-  /** Turns the terms in `fields` of `rows` ([count, 3]) into dense indexes, giving out new ones as needed. */
-  link(rows: Int32Array, fields: readonly number[]): void {
+  /** Turns the terms in the `cells` of `rows` into dense indexes, giving out new ones as needed. */
+  private link(rows: Int32Array, [cell, step, nextStep]: Cells): void {
     const denses = this.denses.extend(this.termCount);
-    while (this.aligned < denses.length && denses[this.aligned] === this.aligned + 1) this.aligned++;
-    const { aligned } = this;
-    for (let row = 0; row < rows.length; row += 3) {
-      for (let i = 0; i < fields.length; i++) {
-        const term = rows[row + fields[i]];
-        if (term < aligned) continue;
-        if (denses[term] === 0) {
-          this.terms.push(term);
-          denses[term] = this.terms.length;
-        }
-        rows[row + fields[i]] = denses[term] - 1;
+    for (const toggle = step ^ nextStep; cell < rows.length; cell += step, step ^= toggle) {
+      const term = rows[cell];
+      if (denses[term] === 0) {
+        this.terms.push(term);
+        denses[term] = this.terms.length;
       }
+      rows[cell] = denses[term] - 1;
+    }
+  }
+
+  /** Writes the number of each of the `cells` to `rows`: its term for literals, and otherwise its dense index. */
+  number({ bytes, spans, role }: TripleBatch, cells: Cells, rows: Int32Array): void {
+    const allLinked = this.denseCount === this.termCount;
+    this.interner.intern(bytes, spans, cells, rows);
+    if (role === 'literal') return;
+    if (!(this.aligned &&= allLinked)) return this.link(rows, cells);
+    const denses = this.denses.extend(this.termCount);
+    for (let term = this.denseCount; term < this.termCount; term++) {
+      this.terms.push(term);
+      denses[term] = term + 1;
     }
   }
 

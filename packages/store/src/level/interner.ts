@@ -6,7 +6,10 @@ import { StringList } from './lists';
  */
 const INLINE_BYTES = 11;
 const LONG = -1;
-const GROUP_ROWS = 128;
+const GROUP_KEYS = 256;
+const CACHED_WORDS = 1 << 16;
+/** A smaller table grows fourfold, since moving its keys costs more than its memory. */
+const SMALL_WORDS = 1 << 24;
 const MAX_LOAD = 0.7;
 
 /** [length, 3]: keeps the first `length` bytes of three little-endian words. */
@@ -15,83 +18,87 @@ const MASKS = Int32Array.from({ length: 3 * (INLINE_BYTES + 1) }, (_, at) => {
   return bytes >= 4 ? -1 : (1 << (8 * Math.max(0, bytes))) - 1;
 });
 
-const padded = new DataView(new ArrayBuffer(12));
 const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
-function mix(hash: number, word: number): number {
-  hash = Math.imul(hash ^ word, 0x9e3779b1);
-  return hash ^ (hash >>> 15);
-}
-
 function hashKey(a: number, b: number, c: number): number {
-  return mix(mix(mix(mix(0, a), b), c), 0);
+  const sum = (Math.imul(a, 0x9e3779b1) + Math.imul(b ^ (b >>> 16), 0x85ebca6b) + Math.imul(c, 0xc2b2ae35)) | 0;
+  const mixed = Math.imul(sum ^ (sum >>> 15), 0x2c1b3c6d);
+  return mixed ^ (mixed >>> 15);
 }
 
-/** Writes [hash, a, b, c] at `keys[at]`. A short id is its bytes and length; a long one its hash, length and LONG. */
-function writeKey(view: DataView, size: number, start: number, end: number, keys: Int32Array, at: number): void {
+/** The three words of a key: a short id's bytes and length, or a long one's hash, its length and LONG. */
+function keyOf(view: DataView, start: number, end: number, key: Int32Array, at: number): void {
   const length = end - start;
-  let a = 0;
-  let b = length;
-  let c = LONG;
-  if (length > INLINE_BYTES) {
-    for (let from = start; from < end - 4; from += 4) a = mix(a, view.getInt32(from, true));
-    a = mix(a, view.getInt32(end - 4, true));
-  } else {
-    if (start + 12 > size) {
-      for (let i = 0; i < length; i++) padded.setUint8(i, view.getUint8(start + i));
-      view = padded;
-      start = 0;
-    }
-    a = view.getInt32(start, true) & MASKS[3 * length];
-    b = view.getInt32(start + 4, true) & MASKS[3 * length + 1];
-    c = (view.getInt32(start + 8, true) & MASKS[3 * length + 2]) | (length << 24);
+  if (length <= INLINE_BYTES) {
+    key.fill(0, at, at + 2)[at + 2] = length << 24;
+    for (let i = 0; i < length; i++) key[at + (i >> 2)] |= view.getUint8(start + i) << (8 * (i & 3));
+    return;
   }
-  keys[at] = hashKey(a, b, c);
-  keys[at + 1] = a;
-  keys[at + 2] = b;
-  keys[at + 3] = c;
+  let hash = 0;
+  for (let from = start; from < end; from += 4) {
+    hash = Math.imul(hash ^ view.getInt32(Math.min(from, end - 4), true), 0x9e3779b1);
+    hash ^= hash >>> 15;
+  }
+  key[at] = hash;
+  key[at + 1] = length;
+  key[at + 2] = LONG;
 }
 
 /** Where the search for an id starts in `Interner.index()`, before masking. Part of the store's format. */
 export function hashId(id: string): number {
   const bytes = Buffer.from(id);
-  const key = new Int32Array(4);
-  writeKey(viewOf(bytes), bytes.length, 0, bytes.length, key, 0);
-  return key[0];
+  const key = new Int32Array(3);
+  keyOf(viewOf(bytes), 0, bytes.length, key, 0);
+  return hashKey(key[0], key[1], key[2]);
+}
+
+/** Which cells of a table to number: from `first`, taking two steps in turn. */
+export type Cells = readonly [first: number, step: number, nextStep: number];
+
+/** Fills `keys` with [a, b, c, hash] for the cells from `cell` to `end`, and returns how much of it that took. */
+function writeKeys(
+  view: DataView,
+  spans: Int32Array,
+  [cell, step, nextStep]: Cells,
+  end: number,
+  keys: Int32Array,
+): number {
+  const lastWholeRead = view.byteLength - 12;
+  const toggle = step ^ nextStep;
+  let at = 0;
+  for (; cell < end; cell += step, step ^= toggle, at += 4) {
+    const start = spans[2 * cell];
+    const length = spans[2 * cell + 1] - start;
+    if (length > INLINE_BYTES || start > lastWholeRead) keyOf(view, start, start + length, keys, at);
+    else {
+      // What `keyOf` gives, a word at a time.
+      keys[at] = view.getInt32(start, true) & MASKS[3 * length];
+      keys[at + 1] = view.getInt32(start + 4, true) & MASKS[3 * length + 1];
+      keys[at + 2] = (view.getInt32(start + 8, true) & MASKS[3 * length + 2]) | (length << 24);
+    }
+    keys[at + 3] = hashKey(keys[at], keys[at + 1], keys[at + 2]);
+  }
+  return at;
 }
 
 /** Numbers byte strings in the order of their first sight. */
 export class Interner {
   readonly strings = new StringList();
   /** [slots, 4]: the number plus one, or 0 for a free slot, and then a, b and c of the key. */
-  private slots = new Int32Array(4 * 16);
-  /** [2 × GROUP_ROWS, 4], and a last cell that keeps the early loads from being optimised away. */
-  private readonly keys = new Int32Array(8 * GROUP_ROWS + 1);
+  private slots = new Int32Array(4 * 32);
+  /** [GROUP_KEYS, 4], and a last cell that keeps the early loads from being optimised away. */
+  private readonly keys = new Int32Array(4 * GROUP_KEYS + 1);
 
-  /**
-   * Numbers one or two `fields` of each row, and writes each number to its place in `out`.
-   * `out` is [rows, width]; `spans` is [rows, width, 2], starts and ends in `bytes`.
-   */
-  intern(bytes: Uint8Array, spans: Int32Array, width: number, fields: readonly number[], out: Int32Array): void {
+  /** Writes the number of each of the `cells` to `out`. `spans` is [out.length, 2]: starts and ends in `bytes`. */
+  intern(bytes: Uint8Array, spans: Int32Array, [first, step, nextStep]: Cells, out: Int32Array): void {
     const view = viewOf(bytes);
-    const { keys } = this;
-    for (let first = 0; first < out.length; first += width * GROUP_ROWS) {
-      const last = Math.min(out.length, first + width * GROUP_ROWS);
-      let used = 0;
-      for (let row = first; row < last; row += width) {
-        for (let i = 0; i < fields.length; i++, used += 4) {
-          const cell = row + fields[i];
-          writeKey(view, bytes.length, spans[2 * cell], spans[2 * cell + 1], keys, used);
-        }
-      }
+    const groupCells = (GROUP_KEYS / 2) * (step + nextStep);
+    for (; first < out.length; first += groupCells) {
+      const group: Cells = [first, step, nextStep];
+      const used = writeKeys(view, spans, group, Math.min(out.length, first + groupCells), this.keys);
       while (this.strings.length + used / 4 > (MAX_LOAD * this.slots.length) / 4) this.grow();
-      this.preload(used);
-      for (let row = first, key = 0; row < last; row += width) {
-        for (let i = 0; i < fields.length; i++, key += 4) {
-          const cell = row + fields[i];
-          out[cell] = this.find(key, bytes, spans[2 * cell], spans[2 * cell + 1]);
-        }
-      }
+      if (this.slots.length > CACHED_WORDS) this.preload(used);
+      this.findGroup(used, bytes, spans, group, out);
     }
   }
 
@@ -100,7 +107,7 @@ export class Interner {
     const out = new Int32Array(Math.max(0, offsets.length - 1));
     const spans = new Int32Array(2 * out.length);
     for (let at = 0; at < spans.length; at++) spans[at] = offsets[(at + 1) >>> 1];
-    this.intern(bytes, spans, 1, [0], out);
+    this.intern(bytes, spans, [0, 1, 1], out);
     return out;
   }
 
@@ -115,27 +122,33 @@ export class Interner {
     const { keys, slots } = this;
     const mask = slots.length - 1;
     let touched = 0;
-    for (let key = 0; key < used; key += 4) touched |= slots[(keys[key] << 2) & mask];
+    for (let key = 0; key < used; key += 4) touched |= slots[(keys[key + 3] << 2) & mask];
     keys[keys.length - 1] = touched;
   }
 
-  private find(key: number, bytes: Uint8Array, start: number, end: number): number {
-    const { keys, slots } = this;
+  private findGroup(used: number, bytes: Uint8Array, spans: Int32Array, cells: Cells, out: Int32Array): void {
+    const { keys, slots, strings } = this;
     const mask = slots.length - 1;
-    const a = keys[key + 1];
-    const b = keys[key + 2];
-    const c = keys[key + 3];
-    let slot = (keys[key] << 2) & mask;
-    for (; slots[slot] !== 0; slot = (slot + 4) & mask) {
-      if (slots[slot + 1] !== a || slots[slot + 2] !== b || slots[slot + 3] !== c) continue;
-      if (c !== LONG || this.holds(slots[slot] - 1, bytes, start, end)) return slots[slot] - 1;
+    const toggle = cells[1] ^ cells[2];
+    for (let key = 0, cell = cells[0], step = cells[1]; key < used; key += 4, cell += step, step ^= toggle) {
+      const a = keys[key];
+      const b = keys[key + 1];
+      const c = keys[key + 2];
+      let slot = (keys[key + 3] << 2) & mask;
+      let found: number;
+      for (; (found = slots[slot]) !== 0; slot = (slot + 4) & mask) {
+        if (((slots[slot + 1] ^ a) | (slots[slot + 2] ^ b) | (slots[slot + 3] ^ c)) !== 0) continue;
+        if (c !== LONG || this.holds(found - 1, bytes, spans[2 * cell], spans[2 * cell + 1])) break;
+      }
+      if (found === 0) {
+        strings.pushBytes(bytes, spans[2 * cell], spans[2 * cell + 1]);
+        slots[slot] = found = strings.length;
+        slots[slot + 1] = a;
+        slots[slot + 2] = b;
+        slots[slot + 3] = c;
+      }
+      out[cell] = found - 1;
     }
-    this.strings.pushBytes(bytes, start, end);
-    slots[slot] = this.strings.length;
-    slots[slot + 1] = a;
-    slots[slot + 2] = b;
-    slots[slot + 3] = c;
-    return slots[slot] - 1;
   }
 
   private holds(number: number, bytes: Uint8Array, start: number, end: number): boolean {
@@ -147,7 +160,7 @@ export class Interner {
 
   private grow(): void {
     const old = this.slots;
-    const slots = (this.slots = new Int32Array(2 * old.length));
+    const slots = (this.slots = new Int32Array((old.length < SMALL_WORDS ? 4 : 2) * old.length));
     const mask = slots.length - 1;
     for (let from = 0; from < old.length; from += 4) {
       if (old[from] === 0) continue;

@@ -12,12 +12,17 @@ import {
 import { groupRows, reverse, toRows, type Adjacency } from '../adjacency';
 import { countDistinct } from './degrees';
 import { DictionaryDraft, type DictionaryName } from './dictionary';
+import type { Cells } from './interner';
 import { RowList } from './lists';
 import type { StoredGraph, Table } from './stored-graph';
 import { TextsDraft } from './texts-draft';
 import type { Draft } from './version';
 
-const [HEAD, RELATION, TAIL] = [0, 1, 2];
+const HEADS: Cells = [0, 3, 3];
+const RELATIONS: Cells = [1, 3, 3];
+const TAILS: Cells = [2, 3, 3];
+const HEADS_AND_TAILS: Cells = [0, 2, 1];
+
 const rowCount = ({ pairs }: Adjacency): number => pairs.length / 2;
 
 /** Writes a table in both directions, and the figures that follow from it. */
@@ -83,18 +88,15 @@ export class Import {
     return (this.dictionaries[name] ??= new DictionaryDraft(this.graph[name]));
   }
 
-  private addTriples({ role, split, count, bytes, spans }: TripleBatch): void {
+  private addTriples(batch: TripleBatch): void {
+    const { role, split, count } = batch;
     const table = this.graph.table(role, split);
     const list = this.staged.get(table) ?? new RowList();
     this.staged.set(table, list);
     const rows = list.add(count);
-    const number = (name: DictionaryName, fields: number[]): void => {
-      this.dictionary(name).interner.intern(bytes, spans, 3, fields, rows);
-      if (role !== 'literal') this.dictionary(name).link(rows, fields);
-    };
-    number('entity', role === 'literal' ? [HEAD] : [HEAD, TAIL]);
-    number('relation', [RELATION]);
-    if (role === 'literal') number('value', [TAIL]);
+    this.dictionary('entity').number(batch, role === 'literal' ? HEADS : HEADS_AND_TAILS, rows);
+    this.dictionary('relation').number(batch, RELATIONS, rows);
+    if (role === 'literal') this.dictionary('value').number(batch, TAILS, rows);
     this.read += count;
   }
 
