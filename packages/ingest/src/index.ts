@@ -1,0 +1,10 @@
+export type { RejectedRow } from './bad-row';
+export { type Dataset, type DatasetFile, readCatalogue } from './catalogue';
+export { datasetFolder } from './download';
+export type { Format } from './formats';
+export { type DatasetOptions, readDataset } from './read-dataset';
+export { type ReadOptions, readGraph } from './read-graph';
+export { RejectsFile, freeRejectsPath } from './rejects';
+export { type Line, readLines } from './text-file';
+export { readWordNet } from './wordnet';
+export { type ExportFormat, type WriteOptions, exportFormatOf, parseExportFormat, writeTriples } from './writers';
