@@ -29,3 +29,9 @@ export const trainEmbeddings = lazy(async () => (await import('./train-embedding
 export type { RankMetrics } from 'keplm/evaluation';
 export type { EvaluateOptions, Evaluation } from './evaluate-run';
 export const evaluateRun = lazy(async () => (await import('./evaluate-run')).evaluateRun);
+
+export type { DatasetSummary, ImportOptions, ImportResult } from './import-graph';
+export const importGraph = lazy(async () => (await import('./import-graph')).importGraph);
+export const listDatasets = lazy(async () => (await import('./import-graph')).listDatasets);
+export type { ExportOptions, ExportResult } from './export-triples';
+export const exportTriples = lazy(async () => (await import('./export-triples')).exportTriples);

@@ -1,4 +1,6 @@
 import type { Command } from 'commander';
+import { registerExportTriples } from './export-triples';
+import { registerDatasets, registerImport } from './import';
 import { registerAudit } from './audit';
 import { registerEval } from './eval';
 import { registerTrain } from './train';
@@ -7,9 +9,12 @@ import { registerSplit } from './split';
 
 /** Each adds its commands to `kg`, in the order that `--help` shows. */
 export const COMMANDS: ((program: Command) => void)[] = [
+  registerImport,
+  registerDatasets,
   registerQuery,
   registerSplit,
   registerAudit,
+  registerExportTriples,
   registerTrain,
   registerEval,
 ];
