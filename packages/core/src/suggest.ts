@@ -6,7 +6,7 @@ import { foldLabel } from './labels';
 export function suggest(typed: string, candidates: Iterable<string>, limit = 3): string[] {
   const wanted = foldLabel(typed);
   const mostEdits = Math.min(4, Math.ceil(wanted.length / 3));
-  const best: { candidate: string; cost: number }[] = [];
+  const best: { candidate: string; folded: string; cost: number }[] = [];
   for (const candidate of candidates) {
     const folded = foldLabel(candidate);
     let cost = Math.abs(folded.length - wanted.length) > mostEdits ? Infinity : distance(wanted, folded);
@@ -16,8 +16,8 @@ export function suggest(typed: string, candidates: Iterable<string>, limit = 3):
       cost = mostEdits + folded.length;
     }
     if (best.length === limit && cost >= best[limit - 1].cost) continue;
-    if (candidate === '' || best.some((other) => other.candidate === candidate)) continue;
-    best.push({ candidate, cost });
+    if (candidate === '' || best.some((other) => other.folded === folded)) continue;
+    best.push({ candidate, folded, cost });
     best.sort((a, b) => a.cost - b.cost).splice(limit);
   }
   return best.map(({ candidate }) => candidate);

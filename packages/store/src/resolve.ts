@@ -1,20 +1,35 @@
 import { foldLabel, KgError, notFound, type EntityText, type GraphStore, type TermKind } from 'keplm/core';
 
-/** Bounds the time that a typing error costs. A search of the whole store adds names that hold what was typed. */
-const SUGGESTION_TERMS = 200_000;
+/** Up to this many ids, every name is compared with a misspelt one. Past it, a search finds the likely ones. */
+const SUGGESTION_TERMS = 100_000;
+const SEARCHED_SUGGESTIONS = 5000;
+const SHORTEST_HALF_BYTES = 3;
 const LISTED_MEANINGS = 5;
 
-async function unknownTerm(store: GraphStore, of: TermKind, typed: string): Promise<KgError> {
-  const candidates = of === 'entity' ? (await store.search(typed, 3)).map(({ matched }) => matched) : [];
-  let terms = 0;
+/** One slip of the keyboard leaves half of a name as it should be. */
+function partsToSearch(typed: string): string[] {
+  const characters = [...typed];
+  const halves = [characters.splice(0, characters.length >> 1).join(''), characters.join('')];
+  return Buffer.byteLength(halves[0]) < SHORTEST_HALF_BYTES ? [typed] : halves;
+}
+
+async function suggestionCandidates(store: GraphStore, of: TermKind, typed: string): Promise<string[]> {
+  const candidates: string[][] = [];
   for await (const page of store.texts(of, { descriptions: false })) {
-    for (const { id, name = '', aliases = [] } of page)
-      for (const label of [id, name, ...aliases]) candidates.push(label);
-    if ((terms += page.length) >= SUGGESTION_TERMS) break;
+    for (const { id, name = '', aliases = [] } of page) candidates.push([name, id, ...aliases]);
+    if (of === 'relation' || candidates.length < SUGGESTION_TERMS) continue;
+    for (const part of partsToSearch(typed)) {
+      for (const { name, matched } of await store.search(part, SEARCHED_SUGGESTIONS)) candidates.push([name, matched]);
+    }
+    break;
   }
+  return candidates.flat();
+}
+
+async function unknownTerm(store: GraphStore, of: TermKind, typed: string): Promise<KgError> {
   const remedy =
     of === 'entity' ? 'Look for a part of its name with kg query search' : 'List them with kg query relations';
-  return notFound(of, typed, candidates, remedy);
+  return notFound(of, typed, await suggestionCandidates(store, of, typed), remedy);
 }
 
 async function ambiguousName(store: GraphStore, of: TermKind, typed: string, meanings: EntityText[]): Promise<KgError> {

@@ -75,9 +75,5 @@ export function showTriples({ triples, more }: TriplePage): string {
 
 export function showLongTail(entities: RankedEntity[], shown: number): string {
   const rows = entities.slice(0, shown).map(({ id, name, neighbors }) => [id, name, neighbors]);
-  return paragraphs(
-    listing(['id', 'name', 'neighbours'], rows),
-    entities.length > shown &&
-      `The first ${shown} of ${entities.length.toLocaleString('en-US')}: see more with --limit or --json.`,
-  );
+  return listing(['id', 'name', 'neighbours'], rows, entities.length > shown);
 }

@@ -116,10 +116,11 @@ export function registerQuery(program: Command): void {
     )
     .option('--type <type>', 'only entities of this type')
     .option('--relation <relation>', 'only entities in a training triple of this relation')
-    .option('--limit <n>', 'most rows', wholeNumber)
-    .action(async (options, command) =>
-      print(command, await workflows.longTail(options), (rows) =>
-        showLongTail(rows, options.limit ?? LONG_TAIL_ROWS_SHOWN),
-      ),
-    );
+    .option('--limit <n>', `most rows (default: ${LONG_TAIL_ROWS_SHOWN}, or all with --json)`, wholeNumber)
+    .action(async (options, command) => {
+      const shown = options.limit ?? LONG_TAIL_ROWS_SHOWN;
+      // For people, one row past those shown tells whether there are more.
+      const limit = command.optsWithGlobals().json ? options.limit : shown + 1;
+      print(command, await workflows.longTail({ ...options, limit }), (rows) => showLongTail(rows, shown));
+    });
 }
