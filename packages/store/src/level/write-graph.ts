@@ -1,6 +1,7 @@
 import {
   degreeDistribution,
   DIRECTIONS,
+  KgError,
   SPLITS,
   type GraphBatch,
   type ImportCounts,
@@ -17,6 +18,9 @@ import { RowList } from './lists';
 import type { StoredGraph, Table } from './stored-graph';
 import { TextsDraft } from './texts-draft';
 import type { Draft } from './version';
+
+/** Keeps every array of a table, and its snapshot, within the 4 GiB that Node 20 allows. */
+const MAX_TABLE_ROWS = 300_000_000;
 
 const HEADS: Cells = [0, 3, 3];
 const RELATIONS: Cells = [1, 3, 3];
@@ -93,6 +97,10 @@ export class Import {
     const table = this.graph.table(role, split);
     const list = this.staged.get(table) ?? new RowList();
     this.staged.set(table, list);
+    if (table.out.rowCount + list.count + count > MAX_TABLE_ROWS) {
+      const problem = `A split may have ${MAX_TABLE_ROWS.toLocaleString('en-US')} ${role} rows, stored and incoming together`;
+      throw new KgError('KG_LIMIT', problem, 'Import a part of the graph');
+    }
     const rows = list.add(count);
     this.dictionary('entity').number(batch, role === 'literal' ? HEADS : HEADS_AND_TAILS, rows);
     this.dictionary('relation').number(batch, RELATIONS, rows);
