@@ -21,6 +21,7 @@ export function defaultSettings(model: ScoringModel, size: GraphSize): Embedding
     dim: 512,
     negatives: size.entities <= 2500 ? 'all' : 1000,
     frequentShare: 0.5,
+    groupSize: 16,
     loss: 'cross-entropy',
     margin: 9,
     temperature: 1,

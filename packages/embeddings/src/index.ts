@@ -1,6 +1,6 @@
 export { defaultSettings, sizeOfGraph, type GraphSize } from './defaults';
 export { Embeddings, loadEmbeddings, vectorScorer, type TableSizes } from './embeddings';
-export { EXCLUDED, RANKING_LOSSES, type LossName, type LossSettings } from './losses';
+export { EXCLUDED, RANKING_LOSSES, type LossName, type LossSettings, type Targets } from './losses';
 export { trainingMemory } from './memory';
 export { embeddingMethod } from './method';
 export { findModel, registerModel } from './models';

@@ -1,6 +1,6 @@
 import { optimizerStateSizes } from 'keplm/engine';
 import type { GraphSize } from './defaults';
-import { candidateCount } from './method';
+import { candidateCount } from './batches';
 import type { EmbeddingSettings } from './settings';
 
 /** Node, TF.js, ONNX Runtime and the ranker's tile of scores. */
@@ -22,8 +22,8 @@ export function trainingMemory(
     tables: 4 * rows * dim,
     optimiser: 4 * optimizerStateSizes(optimizer, rows, dim).reduce((sum, size) => sum + size),
     step: 4 * (SCORE_COPIES * batch * candidates + (VECTOR_COPIES * batch + 4 * candidates) * dim),
-    // Three indexes and two places in the epoch's order for a triple; an id, a name and some counters for an entity.
-    graph: 20 * triples + 60 * entities,
+    // Three indexes and the grouping of two queries for a triple; an id, a name and some counters for an entity.
+    graph: 44 * triples + 60 * entities,
     runtime: RUNTIME_BYTES,
   };
 }

@@ -1,74 +1,52 @@
 import * as tf from '@tensorflow/tfjs';
-import type { IndexedGraph, Random } from 'keplm/core';
-import {
-  crossEntropy,
-  dropout,
-  hostTensor,
-  replaceColumns,
-  type Device,
-  type HostTensor,
-  type Tensors,
-} from 'keplm/engine';
-import { directedQueries, linkValidator } from 'keplm/evaluation';
+import type { IndexedGraph } from 'keplm/core';
+import { crossEntropy, dropout, replaceCells, type Device, type Tensors } from 'keplm/engine';
+import { linkValidator } from 'keplm/evaluation';
 import type { Method, Validation } from 'keplm/trainer';
+import { epochPlanner, type EmbeddingBatch } from './batches';
 import type { Embeddings } from './embeddings';
 import { n3, RANKING_LOSSES } from './losses';
-import { NegativeSampler, type SharedNegatives } from './negative-sampler';
 import type { EmbeddingSettings } from './settings';
 
-export interface EmbeddingBatch extends Record<'anchors' | 'relations' | 'answers', HostTensor> {
-  /** Absent in 1-vs-all training. */
-  shared?: Record<keyof SharedNegatives, HostTensor>;
-}
-
-/** How many entities each query is scored against, its answer included. */
-export function candidateCount({ negatives }: EmbeddingSettings, entityCount: number): number {
-  return negatives === 'all' ? entityCount : Math.min(entityCount, negatives + 1);
-}
-
+/** Each loss is a mean over the batch's examples. */
 export function embeddingLosses(
   { model, entities, relations }: Embeddings,
   settings: EmbeddingSettings,
   batch: Tensors<EmbeddingBatch>,
 ): Record<string, tf.Tensor> {
   const { similarity } = model;
-  const { shared } = batch;
-  const stored = {
-    anchor: entities.rows(batch.anchors),
-    relation: relations.lookUp(batch.relations),
-    answer: entities.rows(batch.answers),
-  };
-  const [anchor, answer] = [stored.anchor, stored.answer].map((vectors) => dropout(vectors, settings.dropout));
-  const query = model.query(anchor, dropout(stored.relation, settings.relationDropout)); // [batch, dim]
+  const { shared, targets } = batch;
+  const thinned = (vectors: tf.Tensor): tf.Tensor => dropout(vectors, settings.dropout);
+  const examples = batch.answers.size;
+  const [anchors, answers, links] = [
+    entities.rows(batch.anchors),
+    entities.rows(batch.answers),
+    relations.lookUp(batch.relations),
+  ];
+  const queries = model.query(thinned(anchors), dropout(links, settings.relationDropout)); // [rows, dim]
 
-  let scores = similarity.matrix(
-    query,
-    dropout(shared ? entities.rows(shared.candidates) : entities.read(), settings.dropout),
-  );
+  let scores = similarity.matrix(queries, thinned(shared ? entities.rows(shared.candidates) : entities.read()));
   if (shared) {
     if (settings.loss === 'cross-entropy') scores = tf.add(scores, shared.corrections);
-    scores = replaceColumns(scores, shared.labels, similarity.paired(query, answer));
+    scores = replaceCells(scores, targets.cells, similarity.paired(tf.gather(queries, targets.rows), thinned(answers)));
   }
-  const losses: Record<string, tf.Tensor> = {
-    link: RANKING_LOSSES[settings.loss](scores, shared?.labels ?? batch.answers, settings),
-  };
+  const losses: Record<string, tf.Tensor> = { link: RANKING_LOSSES[settings.loss](scores, targets, settings) };
+  const perExample = (rowLosses: tf.Tensor): tf.Tensor => tf.div(tf.sum(tf.mul(rowLosses, targets.counts)), examples);
 
   if (settings.relationWeight > 0) {
-    losses.relation = tf.mean(
-      crossEntropy(similarity.matrix(model.relationQuery!(anchor, answer), relations.all()), batch.relations),
-    );
+    const pairs = model.relationQuery!(thinned(anchors), thinned(entities.rows(batch.someAnswers)));
+    losses.relation = perExample(crossEntropy(similarity.matrix(pairs, relations.all()), batch.relations));
   }
   if (settings.n3 > 0) {
-    const penalized = [stored.anchor, stored.answer, ...(model.relations ? [] : [stored.relation])];
-    losses.n3 = penalized
-      .map((vectors) => n3(vectors, model.hypercomplex ? model.parts : 1))
-      .reduce((sum, term) => tf.add(sum, term));
+    const penalty = (vectors: tf.Tensor): tf.Tensor => n3(vectors, model.hypercomplex ? model.parts : 1);
+    const ofRows = model.relations ? penalty(anchors) : tf.add(penalty(anchors), penalty(links));
+    losses.n3 = tf.add(perExample(ofRows), tf.mean(penalty(answers)));
   }
   return losses;
 }
 
 /** Validation scores no more query-candidate pairs than this, by sampling queries on a large graph. */
-const VALIDATION_PAIRS = 4e8;
+const VALIDATION_PAIRS = 3e8;
 
 function validationOf(embeddings: Embeddings, graph: IndexedGraph, device: Device): Validation | undefined {
   if (graph.triples.valid.length === 0) return undefined;
@@ -77,38 +55,17 @@ function validationOf(embeddings: Embeddings, graph: IndexedGraph, device: Devic
   return { metric: 'mrr', run: (control) => validate(scorer, control) };
 }
 
-/** An epoch asks each training triple in both directions, in random order. */
 export function embeddingMethod(
   embeddings: Embeddings,
   graph: IndexedGraph,
   settings: EmbeddingSettings,
   device: Device,
 ): Method<EmbeddingBatch> {
-  const { train } = graph.triples;
-  const entityCount = graph.entities.ids.length;
-  const examplesPerEpoch = (2 * train.length) / 3;
-  const candidates = candidateCount(settings, entityCount);
-  const sampler =
-    candidates < entityCount ? new NegativeSampler(train, entityCount, settings.frequentShare) : undefined;
-  const toFeeds = <Name extends string>(arrays: Record<Name, Int32Array | Float32Array>): Record<Name, HostTensor> =>
-    Object.fromEntries(
-      Object.entries<Int32Array | Float32Array>(arrays).map(([name, data]) => [name, hostTensor(data)]),
-    ) as Record<Name, HostTensor>;
-  const build = (chosen: Int32Array, random: Random): EmbeddingBatch => {
-    const queries = directedQueries(train, graph.relations.ids.length, chosen);
-    return { ...toFeeds(queries), shared: sampler && toFeeds(sampler.draw(queries.answers, candidates - 1, random)) };
-  };
   return {
     parameters: embeddings.parameters,
     optimizer: { kind: settings.optimizer },
-    examplesPerEpoch,
-    *epoch(random) {
-      const order = random.permutation(examplesPerEpoch);
-      for (let first = 0; first < order.length; first += settings.batchSize) {
-        const chosen = order.subarray(first, first + settings.batchSize);
-        yield { examples: chosen.length, build: (random) => build(chosen, random) };
-      }
-    },
+    examplesPerEpoch: (2 * graph.triples.train.length) / 3,
+    epoch: epochPlanner(graph, settings),
     losses: (batch) => embeddingLosses(embeddings, settings, batch),
     lossWeights: { relation: settings.relationWeight, n3: settings.n3 },
     validation: validationOf(embeddings, graph, device),

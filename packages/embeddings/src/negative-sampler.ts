@@ -1,12 +1,27 @@
 import type { IndexedTriples, Random } from 'keplm/core';
 
-/** One set of candidates for a whole batch. Each query takes one column for its answer, and has the rest as negatives. */
+/** One set of candidates for a whole batch. Each query takes a column for each of its answers, and has the rest as negatives. */
 export interface SharedNegatives {
   candidates: Int32Array;
-  /** For each query, the column that holds its answer, or else column 0. */
-  labels: Int32Array;
+  /** For each answer, the column that holds it, or else one that it displaces in its own row. */
+  columns: Int32Array;
   /** For each candidate, minus the log of its chance to be drawn. Added to scores, it makes a softmax over the sample estimate the full one. */
   corrections: Float32Array;
+}
+
+/** Gives each answer at column -1 the first column that no other answer of its row has. */
+function displaceForMissing(columns: Int32Array, rows: Int32Array, count: number): Int32Array {
+  const takenBy = new Int32Array(count).fill(-1);
+  for (let first = 0, end = 0; first < rows.length; first = end) {
+    const row = rows[first];
+    for (; rows[end] === row; end++) if (columns[end] >= 0) takenBy[columns[end]] = row;
+    for (let at = first, free = 0; at < end; at++) {
+      if (columns[at] >= 0) continue;
+      while (takenBy[free] === row) free++;
+      columns[at] = free++;
+    }
+  }
+  return columns;
 }
 
 /** Draws distinct entities: some uniformly, and the rest by how often they occur in training triples. */
@@ -28,11 +43,11 @@ export class NegativeSampler {
     }
   }
 
-  /** `negatives` must be less than the number of entities. */
-  draw(answers: Int32Array, negatives: number, random: Random): SharedNegatives {
+  /** `count` must be less than the number of entities. The answers of one row are adjacent. */
+  draw(count: number, answers: Int32Array, rows: Int32Array, random: Random): SharedNegatives {
     const { train, uses, columns, frequentShare } = this;
     const triples = train.length / 3;
-    const candidates = new Int32Array(negatives + 1);
+    const candidates = new Int32Array(count);
     let draws = 0;
     for (let found = 0; found < candidates.length; draws++) {
       const entity =
@@ -43,13 +58,17 @@ export class NegativeSampler {
       candidates[found++] = entity;
       columns[entity] = found;
     }
-    const labels = answers.map((answer) => Math.max(0, columns[answer] - 1));
+    const placed = displaceForMissing(
+      answers.map((answer) => columns[answer] - 1),
+      rows,
+      count,
+    );
     const corrections = new Float32Array(candidates.length);
     candidates.forEach((entity, column) => {
       const chance = (frequentShare * uses[entity]) / (2 * triples) + (1 - frequentShare) / uses.length;
       corrections[column] = -Math.log(-Math.expm1(draws * Math.log1p(-chance)));
       columns[entity] = 0;
     });
-    return { candidates, labels, corrections };
+    return { candidates, columns: placed, corrections };
   }
 }

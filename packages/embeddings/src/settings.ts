@@ -12,6 +12,8 @@ export interface EmbeddingSettings extends TrainingSettings, LossSettings {
   negatives: number | 'all';
   /** The share of negatives drawn by their frequency in training triples. The rest are uniform. */
   frequentShare: number;
+  /** The most answers of one query that share a row of scores in a batch. */
+  groupSize: number;
   loss: LossName;
   /** The weight of the N3 penalty. */
   n3: number;
@@ -42,6 +44,11 @@ export function checkEmbeddingSettings(settings: EmbeddingSettings): void {
     Object.hasOwn(RANKING_LOSSES, loss),
     `There is no loss "${loss}"`,
     `Choose one of ${Object.keys(RANKING_LOSSES).join(', ')}`,
+  );
+  demand(
+    Number.isInteger(settings.groupSize) && settings.groupSize > 0,
+    `--group-size cannot be ${settings.groupSize}`,
+    'Give a whole number above 0',
   );
   demand(
     OPTIMIZERS.includes(optimizer),

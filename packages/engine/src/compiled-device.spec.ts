@@ -127,8 +127,9 @@ const CUSTOM_GRADIENTS = [
   ['linear', engine.linear, [[3, 4], [5, 4], [5]]],
   ['layerNorm', (x, gain, bias) => engine.layerNorm(x, gain, bias, 1e-5), [[3, 6], [6], [6]]],
   ['gelu', engine.gelu, ONE],
-  ['pickColumns', (x) => engine.pickColumns(x, ints(3, 0, 3)), ONE],
-  ['replaceColumns', (x, values) => engine.replaceColumns(x, ints(3, 0, 3), values), [[3, 4], [3]]],
+  ['pickCells', (x) => engine.pickCells(x, ints(3, 0, 11)), ONE],
+  ['summedCrossEntropy', (x) => engine.summedCrossEntropy(x, ints(3, 0, 11), tf.tensor([2, 0, 1])), ONE],
+  ['replaceCells', (x, values) => engine.replaceCells(x, ints(3, 0, 11), values), [[3, 4], [3]]],
   ['crossEntropy', (x) => engine.crossEntropy(x, ints(3, 0, 1)), ONE],
   [
     'mean crossEntropy of a product',

@@ -1,7 +1,7 @@
 export { Device, type Program, type TrainingProgram } from './device';
 export { hostTensor, type Feeds, type HostData, type HostTensor, type Tensors } from './host-tensor';
 export { openDevice, withDevice, type DeviceOptions } from './open-device';
-export { crossEntropy, pickColumns, replaceColumns } from './ops/columns';
+export { crossEntropy, pickCells, replaceCells, summedCrossEntropy } from './ops/cells';
 export { pairwiseDistance, vectorLength, type Distance } from './ops/distances';
 export { dropout, gelu, layerNorm, linear } from './ops/layers';
 export { stopGradient, withGradient } from './ops/with-gradient';

@@ -17,6 +17,7 @@ export function registerTrain(program: Command): void {
     .option('--dim <n>', 'real numbers in an entity vector', positiveInteger)
     .option('--negatives <n|all>', 'negatives shared by a batch, or all for 1-vs-all', negatives)
     .option('--frequent-share <share>', 'the share of negatives drawn by frequency, not uniformly', fraction)
+    .option('--group-size <n>', 'the most answers of one query that share a row of scores', positiveInteger)
     .addOption(new Option('--loss <name>', 'the ranking loss').choices(['cross-entropy', 'self-adversarial', 'margin']))
     .option('--margin <gamma>', 'of the margin and self-adversarial losses', nonNegativeNumber)
     .option('--temperature <alpha>', 'of the self-adversarial loss', nonNegativeNumber)

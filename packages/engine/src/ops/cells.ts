@@ -1,0 +1,77 @@
+// Operations on chosen cells of a [rows, columns] matrix. `cells` is int32 [count]: row × columns + column, all distinct.
+import * as tf from '@tensorflow/tfjs';
+import { emit } from '../trace/graph';
+import { reshape } from '../trace/simplify';
+import { fused } from '../trace/tracer';
+import { withGradient } from './with-gradient';
+
+const read = (matrix: tf.Tensor, cells: tf.Tensor): tf.Tensor => tf.gather(tf.reshape(matrix, [-1]), cells);
+
+/** Takes no pass over the matrix when nothing else still needs it, as ONNX Runtime then writes in place. */
+function write(matrix: tf.Tensor, cells: tf.Tensor, values: tf.Tensor): tf.Tensor {
+  const flat = [matrix.size];
+  return fused(
+    [matrix, cells, values],
+    (x, at, updates) => reshape(emit('ScatterElements', [reshape(x, flat), at, updates], flat), x.shape),
+    () => tf.reshape(tf.tensorScatterUpdate(tf.reshape(matrix, flat), tf.expandDims(cells, 1), values), matrix.shape),
+  )[0];
+}
+
+/** [count]: the values in the cells. */
+export function pickCells(matrix: tf.Tensor, cells: tf.Tensor): tf.Tensor {
+  return withGradient(
+    [matrix],
+    () => ({ value: read(matrix, cells), saved: [cells] }),
+    (gradient, [cells]) => [write(tf.fill(matrix.shape, 0), cells, gradient)],
+  );
+}
+
+/** The matrix with `values` [count] in the cells. */
+export function replaceCells(matrix: tf.Tensor, cells: tf.Tensor, values: tf.Tensor): tf.Tensor {
+  return withGradient(
+    [matrix, values],
+    () => ({ value: write(matrix, cells, values), saved: [cells] }),
+    (gradient, [cells]) => {
+      const picked = read(gradient, cells);
+      // Zeros that depend on the read make it run first, so that the write can be in place.
+      return [write(gradient, cells, tf.sub(picked, picked)), picked];
+    },
+  );
+}
+
+/** The smallest probability that a reported loss tells apart from zero. Gradients are exact below it too. */
+const SMALLEST_PROBABILITY = 1e-37;
+
+const surprise = (probabilities: tf.Tensor): tf.Tensor => tf.neg(tf.log(tf.add(probabilities, SMALLEST_PROBABILITY)));
+
+/** [rows]: the softmax cross-entropy of each row of `logits` against the column in `labels`, int32 [rows]. */
+export function crossEntropy(logits: tf.Tensor, labels: tf.Tensor): tf.Tensor {
+  const [rows, columns] = logits.shape;
+  return withGradient(
+    [logits],
+    () => {
+      const cells = tf.add(labels, tf.tensor1d(Int32Array.from({ length: rows }, (_, row) => row * columns)));
+      const probabilities = tf.softmax(logits);
+      const correct = read(probabilities, cells);
+      return { value: surprise(correct), saved: [probabilities, correct, cells] };
+    },
+    (gradient, [probabilities, correct, cells]) => [
+      tf.mul(write(probabilities, cells, tf.sub(correct, 1)), tf.expandDims(gradient, 1)),
+    ],
+  );
+}
+
+/** The cross-entropy summed over the cells, where a row has `counts` [rows] of them and so one softmax serves several. */
+export function summedCrossEntropy(logits: tf.Tensor, cells: tf.Tensor, counts: tf.Tensor): tf.Tensor {
+  return withGradient(
+    [logits],
+    () => {
+      const probabilities = tf.softmax(logits);
+      return { value: tf.sum(surprise(read(probabilities, cells))), saved: [probabilities, cells, counts] };
+    },
+    (gradient, [probabilities, cells, counts]) => {
+      const expected = tf.mul(probabilities, tf.expandDims(counts, 1));
+      return [tf.mul(write(expected, cells, tf.sub(read(expected, cells), 1)), gradient)];
+    },
+  );
+}
