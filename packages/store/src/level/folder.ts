@@ -48,9 +48,12 @@ export function damagedStore(folder: string, detail?: string): KgError {
 }
 
 function checkFolder(folder: string, create: boolean): void {
-  if (existsSync(join(folder, DATABASE, create ? '' : 'CURRENT'))) return;
+  const files = existsSync(join(folder, DATABASE)) ? readdirSync(join(folder, DATABASE)) : undefined;
+  if (files?.includes('CURRENT')) return;
+  // LevelDB would start afresh, and delete these.
+  if (files?.some((file) => file.endsWith('.ldb'))) throw damagedStore(folder, 'its file CURRENT is missing');
   if (!create) throw noStore(folder);
-  if (existsSync(folder) && (!statSync(folder).isDirectory() || readdirSync(folder).length > 0)) {
+  if (!files && existsSync(folder) && (!statSync(folder).isDirectory() || readdirSync(folder).length > 0)) {
     throw new KgError('KG_EXISTS', `${folder} is neither a store nor an empty folder`, 'Name a new or empty folder');
   }
 }

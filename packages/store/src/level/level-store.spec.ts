@@ -1,6 +1,6 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readdirSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { packagePath } from 'keplm/core';
 import { scratchFolder } from 'keplm/testing';
@@ -105,6 +105,34 @@ it('takes no more space when an import is repeated', async () => {
   const long = texts([{ id: 'a', name: 'n'.repeat(1e6), description: 'd'.repeat(1e6) }]);
   for (let round = 0; round < 4; round++) await importInto(folder, long);
   expect(bytesIn(folder)).toBeLessThan(2.5e6);
+});
+
+it('leaves a store that was copied in part as it is', async () => {
+  const folder = scratchFolder();
+  await importInto(folder, triples(['a r b']));
+  rmSync(join(folder, 'graph.leveldb/CURRENT'));
+  const before = bytesIn(folder);
+  await expect(importInto(folder, triples(['a r c']))).rejects.toThrow('is damaged');
+  expect(bytesIn(folder)).toBe(before);
+});
+
+it('opens a store of format 1', async () => {
+  const folder = scratchFolder();
+  const db = new Level(join(folder, 'graph.leveldb'), { valueEncoding: 'buffer' });
+  const keys = JSON.parse(readFileSync(join(__dirname, '../testing/format-1.json'), 'utf8'));
+  for (const [key, value] of Object.entries(keys)) await db.put(key, Buffer.from(value, 'base64'));
+  await db.close();
+  const store = await openLevelStore(folder);
+  expect(await collect(store.triples({ head: 'a long entity id' }))).toEqual([
+    { head: 'a long entity id', relation: 'P1', tail: 'Q2', split: 'train' },
+    { head: 'a long entity id', relation: 'born', tail: '1867', split: 'train', literal: true },
+  ]);
+  const text = { id: 'Q2', name: 'Zürich', aliases: ['苏黎世'], types: ['city'] };
+  expect(await store.describe('entity', ['Q2'])).toEqual([{ ...text, description: 'by a lake' }]);
+  expect(await store.findByLabel('entity', 'ZURICH')).toEqual([text]);
+  expect(await store.countNeighbors('Q2')).toBe(1);
+  expect([...(await store.snapshot()).triples.test]).toEqual([1, 0, 2]);
+  await store.close();
 });
 
 it('refuses a newer format', async () => {

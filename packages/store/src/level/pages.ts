@@ -2,6 +2,7 @@ import { damagedStore, storageError, type Database } from './folder';
 
 const PAGE_BITS = 16;
 export const PAGE_BYTES = 1 << PAGE_BITS;
+const SHORT_BYTES = 128;
 const BATCH_BYTES = 64 * PAGE_BYTES;
 
 /** A run of bytes that starts a page and goes on through the following ones. */
@@ -144,7 +145,11 @@ export class PageWriter {
 
   append(source: Buffer, start: number, end: number): number {
     this.reserve(end - start);
-    this.used += source.copy(this.buffer, this.used, start, end);
+    const { buffer } = this;
+    // Most are names, too short to repay the cost of a call to `copy`.
+    if (end - start > SHORT_BYTES) source.copy(buffer, this.used, start, end);
+    else for (let from = start, to = this.used; from < end;) buffer[to++] = source[from++];
+    this.used += end - start;
     return end - start;
   }
 

@@ -31,6 +31,9 @@ const emptyManifest = (): Manifest => ({
   },
 });
 
+/** Compacting any range, even an empty one, first moves all recent writes into a synced table file. */
+const flushLog = (db: Database): Promise<void> => db.compactRange('a', 'a');
+
 /** The store as one commit left it: a set of named arrays. */
 export class Version {
   readonly reader: PageReader;
@@ -65,6 +68,8 @@ export class Version {
       const gte = pageKey(next === 0 ? 0 : endPage(extents[next - 1]));
       const lt = next === extents.length ? AFTER_ALL_PAGES : pageKey(extents[next].page);
       if (gte === lt || (await this.db.keys({ gte, lt, limit: 1 }).all()).length === 0) continue;
+      // A file that held the manifest as well as these deletions would span live pages, and have them all rewritten.
+      await flushLog(this.db);
       await this.db.clear({ gte, lt });
       await this.db.compactRange(gte, lt);
     }
@@ -129,8 +134,8 @@ export class Draft {
   private async commit(): Promise<void> {
     const { db } = this.base;
     await this.writer.settled();
-    // A synced write covers only the newest log file. Compacting, even an empty range, syncs all before it.
-    await db.compactRange('a', 'a');
+    // A synced write covers only the newest log file, so the pages must be safe before it.
+    await flushLog(db);
     this.checkStop();
     const [nextPage] = this.writer.position;
     const manifest: Manifest = { format: FORMAT, nextPage, arrays: this.arrays, stats: this.stats };
