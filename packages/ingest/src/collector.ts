@@ -50,8 +50,8 @@ export class Collector {
   *flush(): Generator<GraphBatch> {
     for (const { triples, split, role } of this.groups.values()) yield packTriples(triples, split, role);
     this.groups.clear();
-    for (const of of ['entity', 'relation'] as const) {
-      if (this.texts[of].length > 0) yield { kind: 'text', of, texts: this.texts[of] };
+    for (const kind of ['entity', 'relation'] as const) {
+      if (this.texts[kind].length > 0) yield { kind: 'text', of: kind, texts: this.texts[kind] };
     }
     this.texts = { entity: [], relation: [] };
   }

@@ -4,6 +4,7 @@ import { KgError, type StoredTriple } from 'keplm/core';
 import type { Place } from './collector';
 import { escapeField, formatFlags } from './flags';
 import { FORMAT_SYNONYMS } from './formats';
+import { swallowedRows } from './formats/csv';
 import { FLAGS_COMMENT, idToIri, splitAnnotation } from './formats/rdf-terms';
 import { resemblesHeader } from './formats/table';
 import { CN_DBPEDIA_ROW, recognise } from './recognise';
@@ -44,7 +45,7 @@ function tsvLine(row: Row, index: number): string {
 function csvRecord(row: Row, { raw }: WriteOptions): string[] {
   const fields = fieldsOf(row);
   const startsFormula = (field: string): boolean => field.search(FORMULA_START) >= 0 || /^[\t\r]/.test(field);
-  if (fields.some((field) => /\S/.test(field)) && (raw || !fields.some(startsFormula))) {
+  if (fields.some((field) => /\S/.test(field)) && !fields.some(swallowedRows) && (raw || !fields.some(startsFormula))) {
     return [...fields, formatFlags(row)];
   }
   return [...fields.map((field) => escapeField(field).replace(FORMULA_START, '$1\\$2')), formatFlags(row, true)];

@@ -1,7 +1,8 @@
-import { type CsvError, type Options, parse } from 'csv-parse';
+import { type Options, parse } from 'csv-parse';
 import { parse as parseAll } from 'csv-parse/sync';
 import { stringify } from 'csv-stringify/sync';
 import { type GraphBatch, InputError } from 'keplm/core';
+import { BadRow } from '../bad-row';
 import { Collector, type ReadContext } from '../collector';
 import { MAX_LINE_BYTES } from '../limits';
 import type { TextFile } from '../text-file';
@@ -10,6 +11,14 @@ import { SEPARATORS, findSeparator } from './separator';
 
 /** Excel's way to name the separator, on a line of its own. */
 const SEPARATOR_LINE = /^sep=.$/i;
+
+const UNCLOSED_QUOTE = new BadRow(
+  'a quote in this row is never closed',
+  'Put the field in quotes and double each quote inside it',
+);
+
+/** An opening quote that is never rightly closed stays in the field, which then runs on to the next quote. */
+export const swallowedRows = (cell: string): boolean => cell.startsWith('"') && cell.includes('\n');
 
 const countLineFeeds = (cells: string[]): number =>
   cells.reduce((sum, cell) => (cell.includes('\n') ? sum + cell.split('\n').length - 1 : sum), 0);
@@ -41,7 +50,10 @@ export async function* readCsv(
 
   const separatorName = SEPARATORS.get(delimiter) ?? JSON.stringify(delimiter);
   const found = new Collector(context);
-  const parseRow = (cells: string[]): void => collect(pickCells(cells, layout, separatorName, context), found, context);
+  const parseRow = (cells: string[]): void => {
+    if (cells.some(swallowedRows)) throw UNCLOSED_QUOTE;
+    collect(pickCells(cells, layout, separatorName, context), found, context);
+  };
   const showRow = (cells: string[]): string => stringify([cells], { delimiter, eof: false });
   const parser = parse(options);
   let nextLine = 1;
@@ -62,9 +74,8 @@ export async function* readCsv(
     );
     records.splice(0).forEach(take);
     if (!error) return;
-    const unclosed = /QUOTE_NOT_CLOSED|MAX_RECORD_SIZE/.test((error as CsvError).code);
-    const problem = unclosed ? 'a quote in this row is never closed' : 'a quote in this row is misplaced';
-    const remedy = 'Put the field in quotes and double each quote inside it';
+    // With quotes and widths relaxed, the parser fails only at the end of the file or of the longest record allowed.
+    const { problem, remedy } = UNCLOSED_QUOTE;
     throw new InputError({ file: file.name, line: nextLine }, problem, remedy, { cause: error });
   };
   for await (const block of file.checkedBlocks()) {
