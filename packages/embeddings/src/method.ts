@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import type { IndexedGraph } from 'keplm/core';
-import { crossEntropy, dropout, replaceCells, type Device, type Tensors } from 'keplm/engine';
+import { crossEntropy, dropout, repeatRows, replaceCells, type Device, type Tensors } from 'keplm/engine';
 import { linkValidator } from 'keplm/evaluation';
 import type { Method, Validation } from 'keplm/trainer';
 import { epochPlanner, type EmbeddingBatch } from './batches';
@@ -28,7 +28,11 @@ export function embeddingLosses(
   let scores = similarity.matrix(queries, thinned(shared ? entities.rows(shared.candidates) : entities.read()));
   if (shared) {
     if (settings.loss === 'cross-entropy') scores = tf.add(scores, shared.corrections);
-    scores = replaceCells(scores, targets.cells, similarity.paired(tf.gather(queries, targets.rows), thinned(answers)));
+    scores = replaceCells(
+      scores,
+      targets.cells,
+      similarity.paired(repeatRows(queries, targets.rows), thinned(answers)),
+    );
   }
   const losses: Record<string, tf.Tensor> = { link: RANKING_LOSSES[settings.loss](scores, targets, settings) };
   const perExample = (rowLosses: tf.Tensor): tf.Tensor => tf.div(tf.sum(tf.mul(rowLosses, targets.counts)), examples);

@@ -5,6 +5,8 @@
 // result does not depend on their number.
 import { total } from './vector';
 
+export { addInto } from './vector';
+
 /** Candidates handled at a time, so that they stay in cache while the queries pass. */
 const BLOCK: usize = 128;
 

@@ -1,20 +1,7 @@
 // Parameter updates. Each loop takes four values at a time; a last, shorter group is loaded and stored under a mask.
-import { total } from './vector';
+import { liveLanes, put, total } from './vector';
 
-/** Zero in the lanes at or past `left` bytes. Reading beyond an array is safe, as the heap keeps slack after each. */
-function liveLanes(left: usize): v128 {
-  return i32x4.lt_u(i32x4(0, 4, 8, 12), i32x4.splat(<i32>left));
-}
-
-function put(address: usize, value: v128, left: usize): void {
-  v128.store(address, left >= 16 ? value : v128.bitselect(value, v128.load(address), liveLanes(left)));
-}
-
-export function addInto(target: usize, source: usize, bytes: usize): void {
-  for (let at: usize = 0; at < bytes; at += 16) {
-    put(target + at, f32x4.add(v128.load(target + at), v128.load(source + at)), bytes - at);
-  }
-}
+export { addInto } from './vector';
 
 export function sumSquares(values: usize, bytes: usize): f64 {
   let sum: f64 = 0;

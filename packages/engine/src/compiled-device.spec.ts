@@ -127,6 +127,7 @@ const CUSTOM_GRADIENTS = [
   ['linear', engine.linear, [[3, 4], [5, 4], [5]]],
   ['layerNorm', (x, gain, bias) => engine.layerNorm(x, gain, bias, 1e-5), [[3, 6], [6], [6]]],
   ['gelu', engine.gelu, ONE],
+  ['repeatRows', (x) => engine.repeatRows(x, ints(0, 0, 2, 0)), ONE],
   ['pickCells', (x) => engine.pickCells(x, ints(3, 0, 11)), ONE],
   ['summedCrossEntropy', (x) => engine.summedCrossEntropy(x, ints(3, 0, 11), tf.tensor([2, 0, 1])), ONE],
   ['replaceCells', (x, values) => engine.replaceCells(x, ints(3, 0, 11), values), [[3, 4], [3]]],

@@ -10,3 +10,4 @@ export { Parameter, type ParameterOptions } from './parameter';
 export type { LossWeights } from './pass';
 export { ReferenceDevice } from './reference-device';
 export { SafetensorsFile, writeAtomically, writeSafetensors, type StoredTensor, type TensorEntry } from './safetensors';
+export { repeatRows } from './ops/repeat-rows';

@@ -1,5 +1,6 @@
 import { parse } from 'protobufjs';
-import type { Attributes, GraphNode, Value } from '../trace/graph';
+import type { Attributes, Value } from '../trace/graph';
+import type { Stage } from './stages';
 import { ONNX_TYPES } from '../trace/simplify';
 
 /** The fields of ONNX's file format that we write. */
@@ -21,7 +22,8 @@ const MODEL = parse(`
   }
   message Tensor { repeated int64 shape = 1; optional int32 type = 2; optional string name = 8; optional bytes data = 9; }
   message Port { optional string name = 1; optional Type type = 2; }
-  message Type { optional TensorType tensor = 1; }
+  message Type { optional TensorType tensor = 1; optional SequenceType sequence = 4; }
+  message SequenceType { optional Type element = 1; }
   message TensorType { optional int32 type = 1; optional Shape shape = 2; }
   message Shape { repeated Axis axes = 1; }
   message Axis { optional int64 length = 1; }
@@ -45,8 +47,10 @@ function constantBytes({ dtype, constant = [] }: Value): Uint8Array {
   return new Uint8Array(array.buffer);
 }
 
-/** An ONNX model of `nodes`. Its inputs are named `in0`, `in1`, ... and its outputs `out0`, `out1`, ... */
-export function encodeModel(nodes: GraphNode[], inputs: Value[], outputs: Value[]): Uint8Array {
+export const EMPTY_SEQUENCE = 'nothing';
+
+/** A stage as an ONNX model, with inputs `in0`, `in1`, ... and outputs `out0`, `out1`, ..., after `EMPTY_SEQUENCE` if asked. */
+export function encodeModel({ nodes, inputs, outputs }: Stage, leadWithSequence: boolean): Uint8Array {
   const names = new Map<Value, string>([
     ...inputs.map((value, index) => [value, `in${index}`] as const),
     ...outputs.map((value, index) => [value, `out${index}`] as const),
@@ -78,5 +82,12 @@ export function encodeModel(nodes: GraphNode[], inputs: Value[], outputs: Value[
       };
     }),
   };
+  if (leadWithSequence) {
+    graph.nodes.push({ op: 'SequenceEmpty', domain: '', inputs: [], outputs: [EMPTY_SEQUENCE], attributes: [] });
+    graph.outputs.unshift({
+      name: EMPTY_SEQUENCE,
+      type: { sequence: { element: { tensor: { type: ONNX_TYPES.float32 } } } },
+    });
+  }
   return MODEL.encode({ irVersion: 9, opsets: OPSETS, graph }).finish();
 }

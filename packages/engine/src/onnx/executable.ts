@@ -1,11 +1,11 @@
-import type { InferenceSession, Tensor } from 'onnxruntime-common';
 import { sizeOf, type HostData } from '../host-tensor';
 import type { PassResult, RunContext } from '../pass';
 import type { ThreadTeam } from '../simd/thread-team';
 import { emit, type HostKernel, type Value } from '../trace/graph';
 import type { Trace } from '../trace/tracer';
-import { ARRAY_TYPES, encodeModel } from './encode';
+import { ARRAY_TYPES } from './encode';
 import type { Runtime } from './runtime';
+import { Session } from './session';
 import { isHostNode, planStages, type Stage } from './stages';
 
 /** Gives each result a node of its own to write it, since an input, a constant or a shared value has none. */
@@ -33,7 +33,7 @@ export class Executable {
   private constructor(
     private readonly inputs: Value[],
     private readonly result: PassResult<Value>,
-    private readonly stages: (Stage & { session?: InferenceSession })[],
+    private readonly stages: (Stage & { session?: Session })[],
     private readonly runtime: Runtime,
     private readonly team?: ThreadTeam,
   ) {}
@@ -46,9 +46,7 @@ export class Executable {
     ]);
     const stages = await Promise.all(
       plan.map(async (stage) =>
-        isHostNode(stage.nodes[0])
-          ? stage
-          : { ...stage, session: await runtime.createSession(encodeModel(stage.nodes, stage.inputs, stage.outputs)) },
+        isHostNode(stage.nodes[0]) ? stage : { ...stage, session: await Session.load(stage, runtime) },
       ),
     );
     return new Executable(
@@ -67,11 +65,8 @@ export class Executable {
       if (!ids) arrays.set(values, parameter.gradient.denseTarget());
 
     for (const { nodes, inputs, outputs, session } of this.stages) {
-      if (!session) {
-        (nodes[0].op as HostKernel)(inputs.map(this.arrayOf), outputs.map(this.arrayOf), this.team!);
-        continue;
-      }
-      await session.run(this.bind('in', inputs), this.bind('out', outputs));
+      if (session) await session.run(this.arrayOf);
+      else (nodes[0].op as HostKernel)(inputs.map(this.arrayOf), outputs.map(this.arrayOf), this.team!);
     }
 
     for (const { parameter, ids, values } of result.gradients) {
@@ -93,9 +88,4 @@ export class Executable {
     }
     return this.arrays.get(value)!;
   };
-
-  private bind(prefix: string, values: Value[]): Record<string, Tensor> {
-    const tensorOf = (value: Value): Tensor => new this.runtime.Tensor(value.dtype, this.arrayOf(value), value.shape);
-    return Object.fromEntries(values.map((value, index) => [`${prefix}${index}`, tensorOf(value)]));
-  }
 }

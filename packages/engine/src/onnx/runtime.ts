@@ -3,6 +3,7 @@ import type { InferenceSession, Tensor } from 'onnxruntime-common';
 
 export interface Runtime {
   description: string;
+  native: boolean;
   Tensor: typeof Tensor;
   createSession(model: Uint8Array): Promise<InferenceSession>;
 }
@@ -32,6 +33,7 @@ export async function loadRuntime(threads: number, reporter: Reporter): Promise<
   };
   return {
     description: native ? `ONNX Runtime, ${threads} thread${threads === 1 ? '' : 's'}` : 'ONNX Runtime for WebAssembly',
+    native,
     Tensor: ort.Tensor,
     createSession: (model) => ort.InferenceSession.create(model, options),
   };

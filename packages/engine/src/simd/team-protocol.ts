@@ -2,7 +2,7 @@ export const DISTANCE_KERNELS = ['l1', 'modulus', 'l1Gradient', 'modulusGradient
 export type DistanceKernel = (typeof DISTANCE_KERNELS)[number];
 
 /** The exports of `assembly/distance.kernel.ts`. */
-export type KernelExports = Record<DistanceKernel | 'scratchBytes', (...args: number[]) => number>;
+export type KernelExports = Record<DistanceKernel | 'scratchBytes' | 'addInto', (...args: number[]) => number>;
 
 /** Places in `signals`: the number of jobs posted, and how many workers have finished the latest. */
 export const JOB = 0;

@@ -18,7 +18,7 @@ import {
  */
 export class ThreadTeam {
   private readonly data: Omit<TeamData, 'part'>;
-  private readonly kernels: KernelExports;
+  readonly kernels: KernelExports;
   private readonly workers: Worker[];
   readonly ready: Promise<unknown>;
 
