@@ -10,3 +10,5 @@ export { checkEmbeddingSettings, type EmbeddingSettings } from './settings';
 export { dot, l1, l2, modulus, type Similarity } from './similarity';
 export { presetSettings } from './presets';
 export { WarmStart } from './warm-start';
+export { likenessScorer } from './nearest';
+export { namesPathOf, VECTOR_WRITERS, type VectorFormat } from './vector-files';

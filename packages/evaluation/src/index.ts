@@ -11,5 +11,6 @@ export {
 } from './queries';
 export { rankAnswers, rankOf, type Standing } from './ranker';
 export type { ScoringOptions, TileSize } from './tiles';
-export { Leaders, topCandidates, type Candidate } from './top-candidates';
+export { predictEntities, predictRelations, type Prediction, type PredictionOptions } from './predict';
+export { topCandidates, type Candidate } from './top-candidates';
 export { classifyTriples, scoreTriples, type Classification } from './triple-classification';

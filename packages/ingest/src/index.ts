@@ -8,3 +8,4 @@ export { RejectsFile, freeRejectsPath } from './rejects';
 export { type Line, readLines } from './text-file';
 export { readWordNet } from './wordnet';
 export { type ExportFormat, type WriteOptions, exportFormatOf, parseExportFormat, writeTriples } from './writers';
+export { type LinkQuery, type LocatedQuery, readLinkQueries } from './link-queries';

@@ -1,4 +1,14 @@
-import { fingerprintGraph, KgError, type JobControl, type Split } from 'keplm/core';
+import {
+  fingerprintGraph,
+  InputError,
+  KgError,
+  unpackTriples,
+  type IndexedGraph,
+  type IndexedTriples,
+  type Triple,
+  type JobControl,
+  type Split,
+} from 'keplm/core';
 import {
   classifyTriples,
   evaluateLinks,
@@ -6,8 +16,10 @@ import {
   type LinkEvaluation,
   type LinkEvaluationOptions,
 } from 'keplm/evaluation';
+import { readGraph } from 'keplm/ingest';
 import { withLinkModel, type RunOptions } from './link-model';
 import { loadGraph } from './open-store';
+import { located, resolver } from './resolve-names';
 
 export interface EvaluateOptions
   extends RunOptions, JobControl, Pick<LinkEvaluationOptions, 'sample' | 'seed' | 'dropUnseen'> {
@@ -28,12 +40,41 @@ export interface Evaluation extends LinkEvaluation {
   classification?: Classification;
 }
 
+/** The distinct facts of a file in any format that `kg import` reads, by the run's ids or names. */
+async function readHeldOut(
+  file: string,
+  graph: IndexedGraph,
+  { reporter, signal }: JobControl,
+): Promise<IndexedTriples> {
+  const triples: Triple[] = [];
+  for await (const batch of readGraph([file], { reporter, signal })) {
+    if (batch.kind === 'triples' && batch.role === 'fact')
+      for (const triple of unpackTriples(batch)) triples.push(triple);
+  }
+  if (triples.length === 0)
+    throw new InputError({ file }, 'it holds no triples', 'Give a file of head, relation and tail');
+  const entityOf = resolver(
+    graph.entities,
+    'entity',
+    triples.flatMap(({ head, tail }) => [head, tail]),
+  );
+  const relationOf = resolver(
+    graph.relations,
+    'relation',
+    triples.map(({ relation }) => relation),
+  );
+  const rows = located({ file }, () =>
+    triples.map(({ head, relation, tail }) => [entityOf(head), relationOf(relation), entityOf(tail)]),
+  );
+  return Int32Array.from([...new Map(rows.map((row) => [row.join(), row])).values()].flat());
+}
+
 /** Ranks held-out links with a run's best model. */
 export function evaluateRun(options: EvaluateOptions): Promise<Evaluation> {
   const { split = 'test', data, store } = options;
   return withLinkModel(options, async ({ run, graph, scorer }) => {
     if (store !== undefined) run.checkData(fingerprintGraph(await loadGraph({ store })));
-    const triples = graph.triples[split];
+    const triples = data === undefined ? graph.triples[split] : await readHeldOut(data, graph, options);
     if (triples.length === 0) {
       throw new KgError(
         'KG_NOT_FOUND',

@@ -35,3 +35,11 @@ export const importGraph = lazy(async () => (await import('./import-graph')).imp
 export const listDatasets = lazy(async () => (await import('./import-graph')).listDatasets);
 export type { ExportOptions, ExportResult } from './export-triples';
 export const exportTriples = lazy(async () => (await import('./export-triples')).exportTriples);
+
+export type { LinkQuery } from 'keplm/ingest';
+export type { LinkPrediction, NearestEntities, NearestOptions, PredictOptions, ScoredName } from './predict-links';
+export const predictLinks = lazy(async () => (await import('./predict-links')).predictLinks);
+export const nearestEntities = lazy(async () => (await import('./predict-links')).nearestEntities);
+
+export type { ExportedEmbeddings, ExportEmbeddingsOptions } from './export-embeddings';
+export const exportEmbeddings = lazy(async () => (await import('./export-embeddings')).exportEmbeddings);

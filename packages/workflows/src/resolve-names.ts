@@ -1,4 +1,4 @@
-import { foldLabel, KgError, notFound, type Vocabulary } from 'keplm/core';
+import { foldLabel, InputError, KgError, notFound, type SourceLocation, type Vocabulary } from 'keplm/core';
 
 const SHOWN_IDS = 5;
 
@@ -53,4 +53,13 @@ export function resolver(
       `Give one of them: ${shown.join(', ')}${indexes.length > SHOWN_IDS ? ', ...' : ''}`,
     );
   };
+}
+
+/** Gives a look-up's failure the place in the file that caused it. */
+export function located<Result>(at: SourceLocation | undefined, lookUp: () => Result): Result {
+  try {
+    return lookUp();
+  } catch (cause) {
+    throw at && cause instanceof KgError ? new InputError(at, cause.problem, cause.remedy, { cause }) : cause;
+  }
 }

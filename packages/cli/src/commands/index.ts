@@ -3,6 +3,8 @@ import { registerExportTriples } from './export-triples';
 import { registerDatasets, registerImport } from './import';
 import { registerAudit } from './audit';
 import { registerEval } from './eval';
+import { registerExportEmbeddings } from './export-embeddings';
+import { registerPredict } from './predict';
 import { registerTrain } from './train';
 import { registerQuery } from './query';
 import { registerSplit } from './split';
@@ -17,4 +19,6 @@ export const COMMANDS: ((program: Command) => void)[] = [
   registerExportTriples,
   registerTrain,
   registerEval,
+  registerPredict,
+  registerExportEmbeddings,
 ];
