@@ -68,11 +68,12 @@ async function fetchWithRetries(file: DatasetFile, partial: string, control: Job
     } catch (error) {
       const remedy = 'Run the command again to resume';
       if (control.signal?.aborted) throw new KgError('KG_INTERRUPTED', 'The download was stopped', remedy);
-      if (!(error instanceof TypeError)) throw error;
+      const { name, cause = error } = error as Error;
+      if (name !== 'TypeError') throw error;
       fruitless = sizeOf(partial) > furthest ? 0 : fruitless + 1;
       furthest = Math.max(furthest, sizeOf(partial));
       if (fruitless < MAX_FRUITLESS_TRIES) continue;
-      const problem = `${file.url} could not be downloaded (${((error.cause ?? error) as Error).message})`;
+      const problem = `${file.url} could not be downloaded (${(cause as Error).message})`;
       throw new KgError('KG_NETWORK', problem, remedy, { cause: error });
     }
   }

@@ -1,7 +1,7 @@
 import { KgError } from 'keplm/core';
 import { nameHints, plainName } from './file-names';
 import { FORMAT_SYNONYMS, type Format, READERS } from './formats';
-import { findSeparator } from './formats/separator';
+import { findSeparator, headerSeparator } from './formats/separator';
 import { resemblesHeader } from './formats/table';
 
 const RDF_TERM = String.raw`(<[^<>\s]*>|_:[^\s<]+)`;
@@ -26,20 +26,28 @@ function isWholeJson(line: string): boolean {
   }
 }
 
+function isWikidata([first = '', second = '']: string[]): boolean {
+  // An entity's line may be longer than the sample, so only its first keys are sure to be seen.
+  const entity = first.trim() === '[' ? second : first;
+  return (
+    /^\s*\{.*"(id":\s*"[QP]\d|type":\s*"(item|property))/s.test(entity) &&
+    /"(labels|claims|descriptions|sitelinks|aliases)":\s*\{|"(labels|claims)":\s*\[\]/.test(entity) &&
+    !entity.includes('\t')
+  );
+}
+
 function recogniseJson(lines: string[], extension: string): Format {
-  const entity = lines[0].trim() === '[' ? (lines[1] ?? '') : lines[0];
-  if (/^\s*\{.*"(labels|claims)":\s*[{[]/s.test(entity) && /"(id":\s*"[QP]\d|type":\s*"(item|property))/.test(entity)) {
-    return 'wikidata';
-  }
+  if (/^\s*\[\s*([[{\]]|$)/.test(lines[0])) return 'json';
   if (extension === 'jsonl' || extension === 'ndjson') return 'jsonl';
   if (!isWholeJson(lines[0])) return 'json';
   // A whole document may stand on one line, too.
-  return lines.length === 1 && /^\s*(\[\s*[[{\]]|\{[^:]*:\s*[[{])/.test(lines[0]) ? 'json' : 'jsonl';
+  return lines.length === 1 && /^\s*\{[^:]*:\s*[[{]/.test(lines[0]) ? 'json' : 'jsonl';
 }
 
 function recogniseTable(lines: string[], name: string, extension: string): Format {
   const separator = findSeparator(lines);
   if (/^"?实体"?[,;\t]"?属性"?[,;\t]"?值"?$/.test(lines[0])) return 'ownthink';
+  if ((headerSeparator(lines) ?? '\t') !== '\t') return 'csv';
   if (separator === undefined) return extension === 'csv' ? 'csv' : 'tsv';
   if (separator !== '\t') return extension !== 'csv' && lines.some((line) => line.includes('\t')) ? 'tsv' : 'csv';
   if (name.startsWith('baike_triples') || lines.some((line) => CN_DBPEDIA_ROW.test(line))) return 'cn-dbpedia';
@@ -52,6 +60,7 @@ function recogniseTable(lines: string[], name: string, extension: string): Forma
 export function recognise(path: string, sample: string[]): Format {
   const { format, extension } = nameHints(path);
   const lines = sample.filter((line) => /\S/.test(line));
+  if (isWikidata(lines)) return 'wikidata';
   if (format === 'names' && lines.slice(0, 20).every((line) => WORDNET_GLOSS.test(line))) return 'glosses';
   if (format) return format;
   if (extension === 'ttl') return 'turtle';

@@ -7,7 +7,7 @@ import { Collector, type ReadContext } from '../collector';
 import { MAX_LINE_BYTES } from '../limits';
 import type { TextFile } from '../text-file';
 import { type Cells, collectCells, findLayout, isBlank, pickCells } from './table';
-import { SEPARATORS, findSeparator } from './separator';
+import { SEPARATORS, findSeparator, headerSeparator } from './separator';
 
 /** Excel's way to name the separator, on a line of its own. */
 const SEPARATOR_LINE = /^sep=.$/i;
@@ -29,7 +29,7 @@ export async function* readCsv(
   context: ReadContext,
   collect: (cells: Cells, found: Collector, context: ReadContext) => void = collectCells,
 ): AsyncGenerator<GraphBatch> {
-  const delimiter = context.separator ?? findSeparator(file.sample) ?? ',';
+  const delimiter = context.separator ?? headerSeparator(file.sample) ?? findSeparator(file.sample) ?? ',';
   const firstRow = file.sample.find((line) => line.split(delimiter).length >= 3) ?? '';
   const options: Options = {
     delimiter,

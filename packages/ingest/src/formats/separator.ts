@@ -1,3 +1,5 @@
+import { resemblesHeader } from './table';
+
 /** The separators that are recognised, with their names for messages. */
 export const SEPARATORS = new Map([
   ['\t', 'tab'],
@@ -5,6 +7,13 @@ export const SEPARATORS = new Map([
   [';', 'semicolon'],
   ['|', 'vertical bar'],
 ]);
+
+/** The separator under which the first line that has three fields is a header, if there is one. */
+export function headerSeparator(lines: string[]): string | undefined {
+  const separators = [...SEPARATORS.keys()];
+  const first = lines.find((line) => separators.some((separator) => line.split(separator, 3).length === 3)) ?? '';
+  return separators.find((separator) => resemblesHeader(first.replaceAll('"', '').split(separator)));
+}
 
 /** The separator that gives the most of these lines three fields or more, if any does. Ties go to the commoner kind. */
 export function findSeparator(lines: string[]): string | undefined {

@@ -71,6 +71,10 @@ class RowScanner {
 export async function* readTsv(file: TextFile, context: ReadContext): AsyncGenerator<GraphBatch> {
   const sample = file.sample.map((line) => line.split('\t'));
   const layout = findLayout(sample, file.name, context);
+  const filled = sample.flat().filter(Boolean);
+  if (filled.length > 0 && filled.every((cell) => /^".*"$/.test(cell))) {
+    context.note('the quotes around every field are kept as part of the names; pass --format csv to remove them');
+  }
   // Joined files repeat their header.
   const header = layout.headerRow < 0 ? undefined : file.sample[layout.headerRow];
   const scanner = new RowScanner(layout, header === undefined ? undefined : Buffer.from(header));
