@@ -1,0 +1,57 @@
+import { InputError, KgError } from 'keplm/core';
+
+/** A Hugging Face `config.json`. Fields that we do not use are kept, and saved again. */
+export interface EncoderConfig {
+  model_type: 'bert';
+  vocab_size: number;
+  hidden_size: number;
+  num_hidden_layers: number;
+  num_attention_heads: number;
+  intermediate_size: number;
+  max_position_embeddings: number;
+  type_vocab_size: number;
+  layer_norm_eps: number;
+  hidden_dropout_prob: number;
+  attention_probs_dropout_prob: number;
+  [other: string]: unknown;
+}
+
+/** What transformers assumes for a field that a file leaves out. */
+export const BERT_BASE: EncoderConfig = {
+  model_type: 'bert',
+  vocab_size: 30522,
+  hidden_size: 768,
+  num_hidden_layers: 12,
+  num_attention_heads: 12,
+  intermediate_size: 3072,
+  max_position_embeddings: 512,
+  type_vocab_size: 2,
+  layer_norm_eps: 1e-12,
+  hidden_dropout_prob: 0.1,
+  attention_probs_dropout_prob: 0.1,
+};
+
+/** Any other value of these would load without complaint, and compute something else than the model's authors did. */
+const REQUIRED = { model_type: 'bert', hidden_act: 'gelu', position_embedding_type: 'absolute', is_decoder: false };
+
+export function checkConfig(fields: Record<string, unknown>, file: string, encoderName: string): EncoderConfig {
+  for (const [name, supported] of Object.entries(REQUIRED)) {
+    if ((fields[name] ?? supported) === supported) continue;
+    throw new KgError(
+      'KG_UNSUPPORTED',
+      `The encoder "${encoderName}" has ${name} ${JSON.stringify(fields[name])}, and only ${JSON.stringify(supported)} is supported`,
+      'Use a BERT encoder, such as sentence-transformers/all-MiniLM-L6-v2 or bert-base-uncased',
+    );
+  }
+  const config = { ...BERT_BASE, ...fields };
+  const invalid = (problem: string): InputError => new InputError({ file }, problem, "Restore the model's own file");
+  for (const [name, example] of Object.entries(BERT_BASE)) {
+    if (typeof example !== 'number') continue;
+    const value = config[name];
+    const valid = typeof value === 'number' && (example < 1 ? value >= 0 && value < 1 : Number.isInteger(value) && value > 0);
+    if (!valid) throw invalid(`${name} cannot be ${JSON.stringify(value)}`);
+  }
+  if (config.hidden_size % config.num_attention_heads !== 0)
+    throw invalid('hidden_size is no multiple of num_attention_heads');
+  return config;
+}

@@ -1,0 +1,25 @@
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { writeAtomically, writeSafetensors } from 'keplm/engine';
+import type { Encoder } from './encoder';
+
+/** Writes a Hugging Face folder: a `BertForMaskedLM` if the encoder has that head, and otherwise a `BertModel`. */
+export async function saveEncoder(encoder: Encoder, folder: string): Promise<void> {
+  const { bert, maskedLmHead, tokenizer } = encoder;
+  await mkdir(folder, { recursive: true });
+  const storedName = (name: string): string => (maskedLmHead && !name.startsWith('cls.') ? `bert.${name}` : name);
+  await writeSafetensors(
+    join(folder, 'model.safetensors'),
+    encoder.parameters.map((parameter) => [storedName(parameter.name), parameter] as const),
+    { format: 'pt' },
+  );
+  const config = {
+    ...bert.config,
+    architectures: [maskedLmHead ? 'BertForMaskedLM' : 'BertModel'],
+    tie_word_embeddings: true,
+    _name_or_path: undefined,
+  };
+  // The config comes last: a folder that has one is whole.
+  const texts = { ...tokenizer.files, 'config.json': `${JSON.stringify(config, null, 2)}\n` };
+  for (const [name, text] of Object.entries(texts)) await writeAtomically(join(folder, name), [text]);
+}

@@ -1,0 +1,62 @@
+import { Tokenizer as Backend } from 'tokenizers';
+
+/** One text or a pair of texts, with the model's special tokens around it. */
+export interface Tokens {
+  ids: number[];
+  /** Absent where every token is in the first segment. */
+  segmentIds?: number[];
+}
+
+export type TextInput = string | [first: string, second: string];
+
+/** The text of `tokenizer.json` and of the files that go with it, by name. They are saved as they were read. */
+export type TokenizerFiles = { 'tokenizer.json': string } & Record<string, string>;
+
+/** No tokenizer makes a token of more, so the rest of a huge text need not be looked at. */
+const MAX_CHARACTERS_PER_TOKEN = 100;
+
+/** A Hugging Face tokenizer. */
+export class Tokenizer {
+  readonly size: number;
+  readonly specialIds: ReadonlySet<number>;
+  /** Absent where the vocabulary has no mask token. */
+  readonly maskId?: number;
+  /** By maximum length: truncation is a backend's state, and calls may overlap. */
+  private readonly backends = new Map<number, Backend>();
+  private spare?: Backend;
+
+  constructor(readonly files: TokenizerFiles) {
+    this.spare = Backend.fromString(files['tokenizer.json']);
+    this.size = this.spare.getVocabSize(true);
+    const added: { id: number; content: string; special: boolean }[] = JSON.parse(files['tokenizer.json']).added_tokens ?? [];
+    this.specialIds = new Set(added.filter(({ special }) => special).map(({ id }) => id));
+    this.maskId = added.find(({ content }) => content === '[MASK]' || content === '<mask>')?.id;
+  }
+
+  /** Cuts each input to `maxLength` tokens, special ones included. */
+  async encode(inputs: readonly TextInput[], maxLength: number): Promise<Tokens[]> {
+    const cut = (text: string): string => text.slice(0, MAX_CHARACTERS_PER_TOKEN * maxLength);
+    const backend = this.backendFor(maxLength);
+    // The library's batch call takes no pairs.
+    const encodings = await (inputs.every((input) => typeof input === 'string')
+      ? backend.encodeBatch(inputs.map(cut))
+      : Promise.all(inputs.map((input) => backend.encode(...([input].flat().map(cut) as [string, string?])))));
+    return encodings.map((encoding, at) => ({
+      ids: encoding.getIds(),
+      segmentIds: typeof inputs[at] === 'string' ? undefined : encoding.getTypeIds(),
+    }));
+  }
+
+  private backendFor(maxLength: number): Backend {
+    let backend = this.backends.get(maxLength);
+    if (!backend) {
+      backend = this.spare ?? Backend.fromString(this.files['tokenizer.json']);
+      this.spare = undefined;
+      // A file may come with padding and a length of its own.
+      backend.disablePadding();
+      backend.setTruncation(maxLength);
+      this.backends.set(maxLength, backend);
+    }
+    return backend;
+  }
+}
