@@ -56,7 +56,10 @@ export class Bert implements Module {
 
   /** The embedding stage: [rows * length, hidden]. `wordVectors` [rows, length, hidden] stands in for the table's. */
   embed(inputs: Tensors<Omit<EncoderInputs, 'mask'>>, wordVectors = this.words.rows(inputs.tokenIds)): tf.Tensor {
-    const sum = tf.add(tf.add(wordVectors, this.segments.rows(inputs.segmentIds)), this.positions.rows(inputs.positionIds));
+    const sum = tf.add(
+      tf.add(wordVectors, this.segments.rows(inputs.segmentIds)),
+      this.positions.rows(inputs.positionIds),
+    );
     return dropout(this.norm.apply(tf.reshape(sum, [-1, this.config.hidden_size])), this.dropout.hidden);
   }
 

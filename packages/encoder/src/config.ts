@@ -48,7 +48,8 @@ export function checkConfig(fields: Record<string, unknown>, file: string, encod
   for (const [name, example] of Object.entries(BERT_BASE)) {
     if (typeof example !== 'number') continue;
     const value = config[name];
-    const valid = typeof value === 'number' && (example < 1 ? value >= 0 && value < 1 : Number.isInteger(value) && value > 0);
+    const valid =
+      typeof value === 'number' && (example < 1 ? value >= 0 && value < 1 : Number.isInteger(value) && value > 0);
     if (!valid) throw invalid(`${name} cannot be ${JSON.stringify(value)}`);
   }
   if (config.hidden_size % config.num_attention_heads !== 0)

@@ -1,13 +1,21 @@
+import type * as tf from '@tensorflow/tfjs';
+import { KgError, silentReporter, type JobControl } from 'keplm/core';
 import type { Device, Program } from 'keplm/engine';
 import type { Encoder } from './encoder';
 import { packAll } from './packing';
-import { encodePooled, pooledBatch, type PooledBatch, type Pooling } from './pooling';
+import { encodePooled, pooledBatch, slotsOf, type PooledBatch, type Pooling } from './pooling';
+
+/** Texts by index, such as a `StringColumn`. */
+export interface TextList {
+  readonly length: number;
+  get(index: number): string;
+}
 
 /** Enough for full-speed matrix products, and few enough for a layer's values to stay in the processor's cache. */
 const BATCH_TOKENS = 1024;
 /** Attention costs more in a longer row, so each text goes in the shortest kind that holds it. */
 const ROW_LENGTHS = [64, 128, 256];
-const SHORTEST_USUAL_TEXT = 4;
+const TEXTS_AT_ONCE = 8192;
 
 /** Makes one vector of each text. */
 export class Embedder {
@@ -15,42 +23,59 @@ export class Embedder {
   textsAtLimit = 0;
   private readonly program: Program<PooledBatch, 'vectors'>;
 
+  /** `finish` is applied to the pooled vectors, [texts, hidden], and keeps their shape. */
   constructor(
     device: Device,
     private readonly encoder: Encoder,
     private readonly pooling: Pooling,
     private readonly maxLength: number,
+    finish = (vectors: tf.Tensor): tf.Tensor => vectors,
   ) {
-    this.program = device.compile<PooledBatch, 'vectors'>((batch) => ({ vectors: encodePooled(encoder.bert, batch) }));
+    this.program = device.compile<PooledBatch, 'vectors'>((batch) => ({
+      vectors: finish(encodePooled(encoder.bert, batch)),
+    }));
   }
 
-  /** [texts, hidden]. Give it some thousands at a time. `onBatch` hears how many are done, and may throw to stop. */
-  async embed(texts: readonly string[], onBatch?: (done: number) => void): Promise<Float32Array> {
+  /** Fills `target`, [texts, hidden]. */
+  async embed(
+    texts: TextList,
+    target: Float32Array,
+    { reporter = silentReporter, signal }: JobControl = {},
+  ): Promise<void> {
     const width = this.encoder.bert.config.hidden_size;
+    const progress = reporter.task('Encoding', texts.length);
+    let done = 0;
+    try {
+      for (let first = 0; first < texts.length; first += TEXTS_AT_ONCE) {
+        const part = Array.from({ length: Math.min(TEXTS_AT_ONCE, texts.length - first) }, (_, at) =>
+          texts.get(first + at),
+        );
+        for await (const { indexes, vectors } of this.batches(part)) {
+          if (signal?.aborted) throw new KgError('KG_INTERRUPTED', 'Encoding was interrupted', 'Run it again');
+          indexes.forEach((index, slot) =>
+            target.set(vectors.subarray(slot * width, (slot + 1) * width), (first + index) * width),
+          );
+          progress.update((done += indexes.length));
+        }
+      }
+    } finally {
+      progress.finish();
+    }
+  }
+
+  private async *batches(texts: string[]): AsyncGenerator<{ indexes: number[]; vectors: Float32Array }> {
     const tokens = await this.encoder.tokenizer.encode(texts, this.maxLength);
-    const vectors = new Float32Array(texts.length * width);
     this.textsAtLimit += tokens.filter(({ ids }) => ids.length === this.maxLength).length;
-    let [done, shorter] = [0, -1];
+    let shorter = -1;
     for (const length of [...ROW_LENGTHS.filter((length) => length < this.maxLength), this.maxLength]) {
       const members = tokens.flatMap(({ ids }, index) => (ids.length > shorter && ids.length <= length ? [index] : []));
       shorter = length;
-      const rows = Math.ceil(BATCH_TOKENS / length);
-      const slots = Math.ceil((rows * length) / SHORTEST_USUAL_TEXT);
+      const shape = { rows: Math.ceil(BATCH_TOKENS / length), length };
       const group = members.map((index) => tokens[index]);
-      for (const { packer, indexes } of packAll(group, { rows, length }, slots)) {
-        const batch = await this.program.run(pooledBatch(packer, this.pooling, slots));
-        indexes.forEach((member, slot) =>
-          vectors.set(batch.vectors.subarray(slot * width, (slot + 1) * width), members[member] * width),
-        );
-        done += indexes.length;
-        onBatch?.(done);
+      for (const { packer, indexes } of packAll(group, shape, slotsOf(shape))) {
+        const { vectors } = await this.program.run(pooledBatch(packer, this.pooling));
+        yield { indexes: indexes.map((member) => members[member]), vectors };
       }
     }
-    return vectors;
-  }
-
-  /** Frees its compiled graphs. It compiles again if it is used again. */
-  dispose(): Promise<void> {
-    return this.program.dispose();
   }
 }

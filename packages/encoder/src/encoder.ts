@@ -51,6 +51,10 @@ export class Encoder implements Module {
     const most = this.bert.config.max_position_embeddings;
     if (asked === undefined) return Math.min(usual, most);
     if (asked >= SHORTEST_LENGTH && asked <= most) return asked;
-    throw new KgError('KG_USAGE', `This encoder cannot read texts of ${asked} tokens`, `Give a --max-length from ${SHORTEST_LENGTH} to ${most}`);
+    throw new KgError(
+      'KG_USAGE',
+      `This encoder cannot read texts of ${asked} tokens`,
+      `Give a --max-length from ${SHORTEST_LENGTH} to ${most}`,
+    );
   }
 }

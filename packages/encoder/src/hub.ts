@@ -41,7 +41,11 @@ export class HubModel {
   }
 
   /** A folder with those of the files that the model has. Without the hub, a cached one with all the `required` will do. */
-  async fetch(required: readonly string[], optional: readonly string[], checkFirst: (folder: string) => Promise<unknown>): Promise<string> {
+  async fetch(
+    required: readonly string[],
+    optional: readonly string[],
+    checkFirst: (folder: string) => Promise<unknown>,
+  ): Promise<string> {
     const reference = join(this.root, 'refs', 'main');
     try {
       const commit = (await this.describe('main', required[0]))?.commit;
@@ -59,7 +63,8 @@ export class HubModel {
       if (!(error instanceof KgError) || error.code !== 'KG_NETWORK' || !existsSync(reference)) throw error;
       const folder = join(this.root, 'snapshots', (await readFile(reference, 'utf8')).trim());
       if (!required.every((file) => existsSync(join(folder, file)))) throw error;
-      if (!this.settings.offline) this.control.reporter?.message(`The hub cannot be reached, so the cached copy of ${this.name} is used.`);
+      if (!this.settings.offline)
+        this.control.reporter?.message(`The hub cannot be reached, so the cached copy of ${this.name} is used.`);
       return folder;
     }
   }
@@ -73,8 +78,9 @@ export class HubModel {
   }
 
   private failure(cause: unknown): KgError {
-    if (this.control.signal?.aborted) return new KgError('KG_INTERRUPTED', 'The download was stopped', 'Run the command again');
-    const reason = cause instanceof Error ? ((cause.cause as Error | undefined)?.message || cause.message) : cause;
+    if (this.control.signal?.aborted)
+      return new KgError('KG_INTERRUPTED', 'The download was stopped', 'Run the command again');
+    const reason = cause instanceof Error ? (cause.cause as Error | undefined)?.message || cause.message : cause;
     return new KgError(
       'KG_NETWORK',
       `Cannot get "${this.name}" from ${this.settings.endpoint} (${reason}), and it is not in the cache`,
@@ -84,7 +90,10 @@ export class HubModel {
   }
 
   /** Runs one exchange, which is given up after `timeout` of silence. It calls `alive` whenever data arrives. */
-  private async exchange<Result>(timeout: number, work: (init: RequestInit, alive: () => void) => Promise<Result>): Promise<Result> {
+  private async exchange<Result>(
+    timeout: number,
+    work: (init: RequestInit, alive: () => void) => Promise<Result>,
+  ): Promise<Result> {
     const { offline, token } = this.settings;
     if (offline) throw this.failure('HF_HUB_OFFLINE is set');
     const silence = new AbortController();
@@ -107,7 +116,10 @@ export class HubModel {
   }
 
   /** Undefined where there is no such file. */
-  private describe(revision: string, file: string): Promise<{ commit: string; hash: string; size: number } | undefined> {
+  private describe(
+    revision: string,
+    file: string,
+  ): Promise<{ commit: string; hash: string; size: number } | undefined> {
     return this.exchange(this.settings.answerTimeout, async (init) => {
       // A renamed model redirects within the hub. A large file redirects away from it, and is described before it goes.
       for (let url = this.urlOf(revision, file), hops = 0; hops < 5; hops++) {
@@ -124,7 +136,11 @@ export class HubModel {
         const hash = (headers.get('x-linked-etag') ?? headers.get('etag') ?? '').replace(/^W\/|"/g, '');
         // Both become file names.
         if (!HASH.test(commit) || !HASH.test(hash)) break;
-        return { commit, hash, size: Number(headers.get('x-linked-size') ?? (location ? 0 : headers.get('content-length'))) };
+        return {
+          commit,
+          hash,
+          size: Number(headers.get('x-linked-size') ?? (location ? 0 : headers.get('content-length'))),
+        };
       }
       throw this.failure('it does not answer as a model hub does');
     });

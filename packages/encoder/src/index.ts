@@ -1,13 +1,14 @@
 export { Bert, type EncoderInputs, type StackOptions } from './bert';
 export type { EncoderConfig } from './config';
-export { Embedder } from './embedder';
+export { Embedder, type TextList } from './embedder';
 export { Encoder } from './encoder';
 export { HeadLayout, QueryKeyValue, type AttentionContext, type AttentionProjection, type LayerOutputs } from './layer';
-export { loadEncoder, RUN_ENCODER_FOLDER } from './load';
+export { loadEncoder } from './load';
 export { MaskedLmHead, maskTokens, type MaskedBatch } from './masked-lm';
+export { trainingMemory } from './memory';
 export { LayerNorm, Linear, parametersOf, randomize, type Module } from './modules';
 export { packAll, Packer, type BatchShape, type Span } from './packing';
-export { encodePooled, pooledBatch, type PooledBatch, type Pooling } from './pooling';
+export { encodePooled, pooledBatch, slotsOf, type PooledBatch, type Pooling } from './pooling';
 export { saveEncoder } from './save';
 export { Tokenizer, type TextInput, type Tokens } from './tokenizer';
 export { trainTokenizer, wordPieceTokenizer } from './vocabulary';

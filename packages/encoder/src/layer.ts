@@ -64,11 +64,7 @@ class ResidualOutput implements Module {
   private readonly dense: Linear;
   private readonly norm: LayerNorm;
 
-  constructor(
-    name: string,
-    inputs: number,
-    config: EncoderConfig,
-  ) {
+  constructor(name: string, inputs: number, config: EncoderConfig) {
     this.dense = new Linear(`${name}.dense`, inputs, config.hidden_size);
     this.norm = new LayerNorm(name, config.hidden_size, config.layer_norm_eps);
     this.parameters = parametersOf(this.dense, this.norm);

@@ -33,7 +33,12 @@ export function maskTokens(packer: Packer, tokenizer: Tokenizer, random: Random)
     const draw = random.next();
     if (draw < 0.9) ids[position] = draw < 0.8 ? tokenizer.maskId! : random.below(tokenizer.size);
   });
-  return { inputs, positions, labels, weights: hostTensor(new Float32Array(slots).fill(1 / picked.length, 0, picked.length)) };
+  return {
+    inputs,
+    positions,
+    labels,
+    weights: hostTensor(new Float32Array(slots).fill(1 / picked.length, 0, picked.length)),
+  };
 }
 
 /** Predicts hidden tokens. Its output matrix is the encoder's word table, which `parameters` leaves out. */

@@ -23,11 +23,6 @@ export class Packer {
     this.used = new Array<number>(shape.rows).fill(0);
   }
 
-  /** The length of the longest text that still fits. */
-  get room(): number {
-    return this.shape.length - Math.min(...this.used);
-  }
-
   /** Puts the text in the first row with room for it. False if there is none. */
   add(text: Tokens): boolean {
     const { length } = text.ids;
@@ -41,7 +36,9 @@ export class Packer {
 
   inputs(): EncoderInputs {
     const { rows, length: width } = this.shape;
-    const [tokenIds, positionIds, segmentIds] = [0, 1, 2].map(() => hostTensor(new Int32Array(rows * width), [rows, width]));
+    const [tokenIds, positionIds, segmentIds] = [0, 1, 2].map(() =>
+      hostTensor(new Int32Array(rows * width), [rows, width]),
+    );
     const mask = hostTensor(new Float32Array(rows * width * width), [rows, width, width]);
     this.spans.forEach(({ start, length }, index) => {
       tokenIds.data.set(this.texts[index].ids, start);
@@ -67,12 +64,13 @@ export function* packAll(
 ): Generator<{ packer: Packer; indexes: number[] }> {
   const byLength = Array.from({ length: shape.length + 1 }, (): number[] => []);
   texts.forEach(({ ids }, index) => byLength[ids.length].push(index));
-  for (let left = texts.length; left > 0; ) {
+  for (let left = texts.length; left > 0;) {
     const packer = new Packer(shape);
     const indexes: number[] = [];
     for (let length = shape.length; length >= 0; length--) {
       const waiting = byLength[length];
-      while (waiting.length > 0 && indexes.length < slots && packer.add(texts[waiting.at(-1)!])) indexes.push(waiting.pop()!);
+      while (waiting.length > 0 && indexes.length < slots && packer.add(texts[waiting.at(-1)!]))
+        indexes.push(waiting.pop()!);
     }
     left -= indexes.length;
     yield { packer, indexes };

@@ -1,7 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { hostTensor, type HostTensor, type Tensors } from 'keplm/engine';
 import type { Bert, EncoderInputs } from './bert';
-import type { Packer } from './packing';
+import type { BatchShape, Packer } from './packing';
 
 /** A text's vector is its first token's state, or the mean of all its tokens' states. */
 export type Pooling = 'cls' | 'mean';
@@ -15,11 +15,17 @@ export interface PooledBatch {
   shares?: HostTensor<Float32Array>;
 }
 
+/** The usual number of vectors for a batch. Texts of fewer than four tokens are rare, since two are special. */
+export const slotsOf = ({ rows, length }: BatchShape): number => Math.max(rows, Math.ceil((rows * length) / 4));
+
 /** `slots` is the fixed number of vectors. Those beyond the packer's texts mean nothing. */
-export function pooledBatch(packer: Packer, pooling: Pooling, slots: number): PooledBatch {
+export function pooledBatch(packer: Packer, pooling: Pooling, slots = slotsOf(packer.shape)): PooledBatch {
   const inputs = packer.inputs();
   if (pooling === 'cls')
-    return { inputs, firsts: hostTensor(Int32Array.from({ length: slots }, (_, slot) => packer.spans[slot]?.start ?? 0)) };
+    return {
+      inputs,
+      firsts: hostTensor(Int32Array.from({ length: slots }, (_, slot) => packer.spans[slot]?.start ?? 0)),
+    };
   const tokens = inputs.tokenIds.data.length;
   const shares = hostTensor(new Float32Array(slots * tokens), [slots, tokens]);
   packer.spans.forEach(({ start, length }, slot) =>

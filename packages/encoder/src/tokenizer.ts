@@ -28,7 +28,8 @@ export class Tokenizer {
   constructor(readonly files: TokenizerFiles) {
     this.spare = Backend.fromString(files['tokenizer.json']);
     this.size = this.spare.getVocabSize(true);
-    const added: { id: number; content: string; special: boolean }[] = JSON.parse(files['tokenizer.json']).added_tokens ?? [];
+    const added: { id: number; content: string; special: boolean }[] =
+      JSON.parse(files['tokenizer.json']).added_tokens ?? [];
     this.specialIds = new Set(added.filter(({ special }) => special).map(({ id }) => id));
     this.maskId = added.find(({ content }) => content === '[MASK]' || content === '<mask>')?.id;
   }

@@ -6,13 +6,25 @@ import { pipeline } from 'node:stream/promises';
 import * as tokenizers from 'tokenizers';
 import { Tokenizer } from './tokenizer';
 
-const SPECIAL = { pad_token: '[PAD]', unk_token: '[UNK]', cls_token: '[CLS]', sep_token: '[SEP]', mask_token: '[MASK]' };
+const SPECIAL = {
+  pad_token: '[PAD]',
+  unk_token: '[UNK]',
+  cls_token: '[CLS]',
+  sep_token: '[SEP]',
+  mask_token: '[MASK]',
+};
 const SPECIAL_TOKENS = Object.values(SPECIAL);
 /** Longer pieces are nearly all whole words, and get no second entry for use inside a word. */
 const LONGEST_INNER_PIECE = 4;
 
 const TEXT_STAGES = {
-  normalizer: { type: 'BertNormalizer', clean_text: true, handle_chinese_chars: true, strip_accents: null, lowercase: true },
+  normalizer: {
+    type: 'BertNormalizer',
+    clean_text: true,
+    handle_chinese_chars: true,
+    strip_accents: null,
+    lowercase: true,
+  },
   pre_tokenizer: { type: 'BertPreTokenizer' },
 };
 
@@ -27,7 +39,13 @@ export function wordPieceTokenizer(pieces: readonly string[]): Tokenizer {
       ...TEXT_STAGES,
       post_processor: { type: 'BertProcessing', sep: ['[SEP]', vocab['[SEP]']], cls: ['[CLS]', vocab['[CLS]']] },
       decoder: { type: 'WordPiece', prefix: '##', cleanup: true },
-      model: { type: 'WordPiece', unk_token: '[UNK]', continuing_subword_prefix: '##', max_input_chars_per_word: 100, vocab },
+      model: {
+        type: 'WordPiece',
+        unk_token: '[UNK]',
+        continuing_subword_prefix: '##',
+        max_input_chars_per_word: 100,
+        vocab,
+      },
     }),
     'tokenizer_config.json': JSON.stringify({ tokenizer_class: 'BertTokenizer', do_lower_case: true, ...SPECIAL }),
   });
@@ -37,7 +55,10 @@ export function wordPieceTokenizer(pieces: readonly string[]): Tokenizer {
  * Learns a vocabulary of at most `size` entries, or of every character if those are more. The pieces come from
  * byte-pair merges, since the library's WordPiece trainer gives another vocabulary on each run.
  */
-export async function trainTokenizer(texts: Iterable<string> | AsyncIterable<string>, size: number): Promise<Tokenizer> {
+export async function trainTokenizer(
+  texts: Iterable<string> | AsyncIterable<string>,
+  size: number,
+): Promise<Tokenizer> {
   const learner = tokenizers.Tokenizer.fromString(
     JSON.stringify({ version: '1.0', ...TEXT_STAGES, model: { type: 'BPE', vocab: {}, merges: [] } }),
   );

@@ -4,6 +4,7 @@ import type { Feeds, LossWeights, OptimizerSettings, Parameter, Tensors } from '
 
 /** A batch not yet built, so that a resumed run can pass over those already done at no cost. */
 export interface PlannedBatch<Batch> {
+  /** It is read after `build`, which may correct it. */
   examples: number;
   build(random: Random): Batch | Promise<Batch>;
 }
@@ -16,6 +17,8 @@ export interface Validation {
   metric: string;
   lowerIsBetter?: boolean;
   run(control: JobControl): Promise<Metrics>;
+  /** For a slow validation: spares a time budget the trial run that would otherwise measure it. */
+  estimateSeconds?(): Promise<number>;
 }
 
 /**
@@ -31,4 +34,6 @@ export interface Method<Batch extends Feeds> {
   lossWeights?: LossWeights;
   /** Without it, the last model is the one kept. */
   validation?: Validation;
+  /** Writes whatever else the run keeps of the present model. It is called whenever that is the best so far. */
+  exportModel?(control: JobControl): Promise<void>;
 }

@@ -90,7 +90,10 @@ class Training<Batch extends Feeds> {
 
     try {
       // A time budget must know how long the final validation will take.
-      if (run.settings.maxMinutes !== undefined && state.validatedAt < 0) await this.validate();
+      if (run.settings.maxMinutes !== undefined && state.validatedAt < 0) {
+        if (method.validation?.estimateSeconds) state.validationSeconds = await method.validation.estimateSeconds();
+        else await this.validate();
+      }
       await this.loop();
       const stoppedBy = this.stopReason()!;
       if (state.validatedAt !== state.examples || state.bestScore === undefined)
@@ -233,6 +236,7 @@ class Training<Batch extends Feeds> {
     if (state.bestScore !== undefined && score <= state.bestScore) return void state.stale++;
     const started = now();
     await saveModel(this.run, method.parameters, { step: state.step, validation });
+    await method.exportModel?.(this.control);
     Object.assign(state, { bestScore: score, stale: 0, validationSeconds: state.validationSeconds + now() - started });
   }
 

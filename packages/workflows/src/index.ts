@@ -43,3 +43,10 @@ export const nearestEntities = lazy(async () => (await import('./predict-links')
 
 export type { ExportedEmbeddings, ExportEmbeddingsOptions } from './export-embeddings';
 export const exportEmbeddings = lazy(async () => (await import('./export-embeddings')).exportEmbeddings);
+
+export type { InitEncoderOptions, NewEncoder } from './init-encoder';
+export const initEncoder = lazy(async () => (await import('./init-encoder')).initEncoder);
+export type { EmbedOptions } from './embed-texts';
+export const embedTexts = lazy(async () => (await import('./embed-texts')).embedTexts);
+export type { PretrainOptions, PretrainResult } from './pretrain';
+export const pretrain = lazy(async () => (await import('./pretrain')).pretrain);

@@ -1,4 +1,5 @@
 import { KgError, type IndexedGraph, type LinkScorer } from 'keplm/core';
+import type { KeplerSettings } from 'keplm/description-encoders';
 import {
   loadEmbeddings,
   vectorScorer,
@@ -19,9 +20,11 @@ export interface LinkVectors {
   model: ScoringModel;
   entities: Parameter;
   relations: RelationTable;
+  /** Where the model has more to say than its vectors' scores. */
+  scorer?(device: Device): LinkScorer;
 }
 
-export interface LinkModel extends LinkVectors {
+export interface LinkModel extends Omit<LinkVectors, 'scorer'> {
   run: Run;
   graph: IndexedGraph;
   device: Device;
@@ -32,6 +35,8 @@ async function loadVectors(run: Run, graph: IndexedGraph): Promise<LinkVectors> 
   switch (run.manifest.kind) {
     case 'embeddings':
       return loadEmbeddings(run as Run<EmbeddingSettings>, graph);
+    case 'kepler':
+      return (await import('keplm/description-encoders')).EntityVectors.load(run as Run<KeplerSettings>, graph);
     default:
       throw new KgError(
         'KG_UNSUPPORTED',
@@ -58,7 +63,7 @@ export async function withLinkModel<Result>(
       model,
       entities,
       relations,
-      scorer: vectorScorer(device, model, entities, relations),
+      scorer: vectors.scorer?.(device) ?? vectorScorer(device, model, entities, relations),
     });
   });
 }

@@ -2,6 +2,8 @@ import type { Command } from 'commander';
 import { registerExportTriples } from './export-triples';
 import { registerDatasets, registerImport } from './import';
 import { registerAudit } from './audit';
+import { registerEncoder } from './encoder';
+import { registerPretrain } from './pretrain';
 import { registerEval } from './eval';
 import { registerExportEmbeddings } from './export-embeddings';
 import { registerPredict } from './predict';
@@ -18,6 +20,8 @@ export const COMMANDS: ((program: Command) => void)[] = [
   registerAudit,
   registerExportTriples,
   registerTrain,
+  registerEncoder,
+  registerPretrain,
   registerEval,
   registerPredict,
   registerExportEmbeddings,

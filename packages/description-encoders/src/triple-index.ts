@@ -1,0 +1,64 @@
+import type { IndexedTriples, Random } from 'keplm/core';
+
+/** The training triples at each entity. */
+export class TripleIndex {
+  /** Entity e is the head of `rows[starts[2e] .. starts[2e + 1]]`, and the tail of those from there to `starts[2e + 2]`. */
+  private readonly starts: Uint32Array;
+  private readonly rows: Int32Array;
+
+  constructor(
+    readonly triples: IndexedTriples,
+    private readonly entityCount: number,
+  ) {
+    const starts = (this.starts = new Uint32Array(2 * entityCount + 1));
+    const count = triples.length / 3;
+    for (let row = 0; row < count; row++) {
+      starts[2 * triples[3 * row]]++;
+      starts[2 * triples[3 * row + 2] + 1]++;
+    }
+    for (let at = 1; at < starts.length; at++) starts[at] += starts[at - 1];
+    this.rows = new Int32Array(2 * count);
+    for (let row = 0; row < count; row++) {
+      this.rows[--starts[2 * triples[3 * row]]] = row;
+      this.rows[--starts[2 * triples[3 * row + 2] + 1]] = row;
+    }
+  }
+
+  private degree(entity: number): number {
+    return this.starts[2 * entity + 2] - this.starts[2 * entity];
+  }
+
+  /** Uniform over the entities that have a triple. */
+  randomEntity(random: Random): number {
+    for (;;) {
+      const entity = random.below(this.entityCount);
+      if (this.degree(entity) > 0) return entity;
+    }
+  }
+
+  /** Up to `size` connected entities: the ends of a random triple, then random neighbours of those so far. */
+  neighborhood(size: number, random: Random): number[] {
+    const { triples, starts, rows } = this;
+    const members: number[] = [];
+    let row = random.below(triples.length / 3);
+    for (let tries = 0; tries < 3 * size && members.length < size; tries++) {
+      for (const end of [triples[3 * row], triples[3 * row + 2]]) if (!members.includes(end)) members.push(end);
+      // The member is chosen first, or a hub's neighbours would crowd out everyone else's.
+      const member = members[random.below(members.length)];
+      row = rows[starts[2 * member] + random.below(this.degree(member))];
+    }
+    return members;
+  }
+
+  /** The rows of all triples that have both ends among the keys of `members`. */
+  within(members: ReadonlyMap<number, unknown>): number[] {
+    const { triples, starts, rows } = this;
+    const found: number[] = [];
+    for (const head of members.keys()) {
+      for (let at = starts[2 * head]; at < starts[2 * head + 1]; at++) {
+        if (members.has(triples[3 * rows[at] + 2])) found.push(rows[at]);
+      }
+    }
+    return found;
+  }
+}

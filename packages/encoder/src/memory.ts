@@ -1,0 +1,20 @@
+import type { Encoder } from './encoder';
+import type { BatchShape } from './packing';
+
+/** Values, gradients and Adam's two moments. */
+const PARAMETER_COPIES = 4;
+/** What a layer keeps of each token for the backward pass, in arrays of each width, with the runtime's slack. */
+const KEPT = { hidden: 20, intermediate: 5, attention: 4 };
+
+/** Bytes for training an encoder with AdamW on batches of this shape. */
+export function trainingMemory(
+  { bert, parameters }: Encoder,
+  { rows, length }: BatchShape,
+): Record<'model' | 'step', number> {
+  const { hidden_size: hidden, intermediate_size: wide, num_attention_heads: heads } = bert.config;
+  const perToken = KEPT.hidden * hidden + KEPT.intermediate * wide + KEPT.attention * heads * length;
+  return {
+    model: PARAMETER_COPIES * parameters.reduce((sum, { data }) => sum + data.byteLength, 0),
+    step: 4 * rows * length * bert.layers.length * perToken,
+  };
+}
