@@ -7,7 +7,9 @@ import keplm from 'keplm';
 const MINI_LM = 'sentence-transformers/all-MiniLM-L6-v2';
 const KEPLER_MINUTES = 2;
 const SHOWN_QUERIES = 5;
-const PATHS = ['store', 'complex', 'new-encoder', 'untrained', 'kepler', 'queries.tsv'].map((name) => `demo-output/${name}`);
+const PATHS = ['store', 'complex', 'new-encoder', 'untrained', 'kepler', 'queries.tsv'].map(
+  (name) => `demo-output/${name}`,
+);
 const [store, complex, newEncoder, untrained, kepler, queries] = PATHS;
 
 const say = (text) => console.log(`\n# ${text}`);
@@ -16,7 +18,10 @@ const say = (text) => console.log(`\n# ${text}`);
 function kg(line, { capture = false } = {}) {
   console.log(`$ kg ${line}`);
   const stdio = ['ignore', capture ? 'pipe' : 'inherit', 'inherit'];
-  const { status, stdout } = spawnSync(process.execPath, ['dist/kg.js', ...line.split(' ')], { stdio, encoding: 'utf8' });
+  const { status, stdout } = spawnSync(process.execPath, ['dist/kg.js', ...line.split(' ')], {
+    stdio,
+    encoding: 'utf8',
+  });
   if (status !== 0) process.exit(status ?? 1);
   return stdout;
 }
@@ -28,7 +33,9 @@ async function startingEncoder() {
     return MINI_LM;
   } catch (error) {
     if (error.code !== 'KG_NETWORK' && error.code !== 'KG_NOT_FOUND') throw error;
-    say(`${error.problem}.\n# The hub cannot be reached, so a small new encoder stands in. It knows no English, and will score lower.`);
+    say(
+      `${error.problem}.\n# The hub cannot be reached, so a small new encoder stands in. It knows no English, and will score lower.`,
+    );
     kg(`init-encoder --store ${store} --out ${newEncoder}`);
     return newEncoder;
   }
@@ -37,7 +44,9 @@ async function startingEncoder() {
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 for (const path of PATHS) rmSync(path, { recursive: true, force: true });
 
-say("Import WordNet's foods (noun.food). Of each pair of inverse links only one is kept, so no split can leak an answer.");
+say(
+  "Import WordNet's foods (noun.food). Of each pair of inverse links only one is kept, so no split can leak an answer.",
+);
 kg(`import wordnet --part noun.food --store ${store}`);
 kg(`split --store ${store} --valid 150 --test 150`);
 kg(`query stats --store ${store}`);
@@ -55,7 +64,10 @@ kg(`pretrain kepler --encoder ${encoder} --store ${store} --out ${kepler} --max-
 
 say('Rank the test links, both ways, among all entities.');
 const runs = { ComplEx: complex, 'Starting encoder': untrained, KEPLER: kepler };
-const scores = Object.entries(runs).map(([name, run]) => [name, JSON.parse(kg(`eval ${run} --json`, { capture: true }))]);
+const scores = Object.entries(runs).map(([name, run]) => [
+  name,
+  JSON.parse(kg(`eval ${run} --json`, { capture: true })),
+]);
 console.log(`\n${'Test links'.padEnd(18)}    MRR  Hits@1 Hits@10`);
 for (const [name, { mrr, hits1, hits10 }] of scores) {
   console.log(name.padEnd(17) + [mrr, hits1, hits10].map((value) => value.toFixed(3).padStart(8)).join(''));
@@ -63,7 +75,10 @@ for (const [name, { mrr, hits1, hits10 }] of scores) {
 
 say(`Ask KEPLER about the first ${SHOWN_QUERIES} held-out "is a kind of" links.`);
 const lines = kg(`export triples --store ${store} --split test --format jsonl`, { capture: true }).trim().split('\n');
-const facts = lines.map((line) => JSON.parse(line)).filter(({ relation }) => relation === 'hypernym').slice(0, SHOWN_QUERIES);
+const facts = lines
+  .map((line) => JSON.parse(line))
+  .filter(({ relation }) => relation === 'hypernym')
+  .slice(0, SHOWN_QUERIES);
 writeFileSync(queries, facts.map(({ head, relation }) => `${head}\t${relation}\t?\n`).join(''));
 const answers = JSON.parse(kg(`predict ${kepler} --queries ${queries} --top 3 --json`, { capture: true }));
 const wordOf = (id) => id.replace(/\.n\.\d+$/, '').replaceAll('_', ' ');
@@ -72,4 +87,6 @@ facts.forEach(({ head, tail }, at) => {
   console.log(`  ${wordOf(head)} is a kind of: ${guesses}  (WordNet: ${wordOf(tail)})`);
 });
 
-say(`Done in ${Math.round(process.uptime())} s. ${kepler}/encoder is a Hugging Face folder. To go on: node dist/kg.js --help`);
+say(
+  `Done in ${Math.round(process.uptime())} s. ${kepler}/encoder is a Hugging Face folder. To go on: node dist/kg.js --help`,
+);

@@ -3,7 +3,16 @@ import { Random } from 'keplm/core';
 import { hostTensor, openDevice, Optimizer, ReferenceDevice } from 'keplm/engine';
 import { expectClose } from 'keplm/testing';
 import { Embedder, Linear, loadEncoder, randomize } from '.';
-import { expectSameGradients, expectSameStates, largestGap, maskedBatchOf, pack, readReference, statesOf, TINY_BERT } from './testing/reference';
+import {
+  expectSameGradients,
+  expectSameStates,
+  largestGap,
+  maskedBatchOf,
+  pack,
+  readReference,
+  statesOf,
+  TINY_BERT,
+} from './testing/reference';
 
 let device, reference, encoder, bert, first;
 beforeAll(async () => {
@@ -25,11 +34,18 @@ const expectedFirst = () => reference.tensors.get('states').subarray(0, referenc
 describe('against transformers', () => {
   it('gives its tokens and hidden states, packed or not', () => expectSameStates(device, encoder, reference, 1e-5));
   it('gives its masked-LM loss and gradients', () => expectSameGradients(device, encoder, reference, 1e-4));
-  it('gives them on the reference device too', () => expectSameGradients(new ReferenceDevice(), encoder, reference, 1e-4));
+  it('gives them on the reference device too', () =>
+    expectSameGradients(new ReferenceDevice(), encoder, reference, 1e-4));
 
   it('computes only the positions that are read', async () => {
-    const states = await run(({ inputs, read }) => bert.encode(inputs, { read }), { inputs: first, read: hostTensor(Int32Array.of(3, 0, 3)) });
-    expectClose(states, [3, 0, 3].flatMap((position) => [...stateAt(expectedFirst(), position)]));
+    const states = await run(({ inputs, read }) => bert.encode(inputs, { read }), {
+      inputs: first,
+      read: hostTensor(Int32Array.of(3, 0, 3)),
+    });
+    expectClose(
+      states,
+      [3, 0, 3].flatMap((position) => [...stateAt(expectedFirst(), position)]),
+    );
   });
 
   it.each(['cls', 'mean'])('pools by %s, in the order of the texts', async (pooling) => {
@@ -39,7 +55,10 @@ describe('against transformers', () => {
     let start = 0;
     reference.ids.slice(0, 4).forEach(({ length }, text) => {
       const pooled = Array.from({ length: pooling === 'cls' ? 1 : length }, (_, at) => stateAt(states, start + at));
-      expectClose(stateAt(vectors, text), pooled[0].map((_, at) => pooled.reduce((sum, state) => sum + state[at], 0) / pooled.length));
+      expectClose(
+        stateAt(vectors, text),
+        pooled[0].map((_, at) => pooled.reduce((sum, state) => sum + state[at], 0) / pooled.length),
+      );
       start += length;
     });
   });
@@ -80,10 +99,19 @@ describe('the seams', () => {
     const ids = reference.ids[0];
     const feeds = {
       start: pack([{ ids: ids.slice(0, -1) }], 1, ids.length - 1).inputs(),
-      last: { ...pack([{ ids: ids.slice(-1) }], 1, 1).inputs(), positionIds: hostTensor(Int32Array.of(ids.length - 1), [1, 1]) },
+      last: {
+        ...pack([{ ids: ids.slice(-1) }], 1, 1).inputs(),
+        positionIds: hostTensor(Int32Array.of(ids.length - 1), [1, 1]),
+      },
       mask: first.mask,
     };
-    expectClose(await run(({ start, last, mask }) => bert.runLayers(tf.concat([bert.embed(start), bert.embed(last)]), mask), feeds), expectedFirst());
+    expectClose(
+      await run(
+        ({ start, last, mask }) => bert.runLayers(tf.concat([bert.embed(start), bert.embed(last)]), mask),
+        feeds,
+      ),
+      expectedFirst(),
+    );
   });
 
   it('3: an attention projection can be replaced by one with its own parameters and inputs', async () => {
@@ -94,7 +122,10 @@ describe('the seams', () => {
     layer.projection = {
       parameters: [...usual.parameters, ...entityQuery.parameters],
       project(states, layout, { isEntity }) {
-        const queries = tf.add(tf.mul(usual.query.apply(states), tf.sub(1, isEntity)), tf.mul(entityQuery.apply(states), isEntity));
+        const queries = tf.add(
+          tf.mul(usual.query.apply(states), tf.sub(1, isEntity)),
+          tf.mul(entityQuery.apply(states), isEntity),
+        );
         return { logits: layout.logits(queries, usual.key.apply(states)), values: usual.value.apply(states) };
       },
     };

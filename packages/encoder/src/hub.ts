@@ -153,7 +153,9 @@ export class HubModel {
     for (const path of [blob, target]) await mkdir(dirname(path), { recursive: true });
     if (!existsSync(blob)) await this.transfer(this.urlOf(commit, file), blob, remote.size);
     // Windows allows symbolic links only to some users; and another process may have got there first.
-    await symlink(relative(dirname(target), blob), target).catch(() => (existsSync(target) ? undefined : link(blob, target)));
+    await symlink(relative(dirname(target), blob), target).catch(() =>
+      existsSync(target) ? undefined : link(blob, target),
+    );
   }
 
   private async transfer(url: URL, blob: string, size: number): Promise<void> {

@@ -16,7 +16,9 @@ beforeEach(() => (messages = []));
 const weightsOf = ({ parameters }) => parameters.map(({ name, data }) => [name, data.join()]);
 const expectTiny = async (encoder) => expect(weightsOf(encoder)).toEqual(weightsOf(await loadEncoder(TINY_BERT)));
 const shapesIn = (folder) =>
-  SafetensorsFile.use(join(folder, 'model.safetensors'), async ({ entries }) => Object.fromEntries([...entries].map(([name, { shape }]) => [name, shape])));
+  SafetensorsFile.use(join(folder, 'model.safetensors'), async ({ entries }) =>
+    Object.fromEntries([...entries].map(([name, { shape }]) => [name, shape])),
+  );
 
 function copyOfTiny(config = {}) {
   const folder = scratchFolder();
@@ -30,7 +32,10 @@ function copyOfTiny(config = {}) {
 async function renamedTiny(rename) {
   const folder = copyOfTiny();
   const tensors = (await loadEncoder(TINY_BERT)).parameters.map((parameter) => [rename(parameter.name), parameter]);
-  await writeSafetensors(join(folder, 'model.safetensors'), tensors.filter(([name]) => name));
+  await writeSafetensors(
+    join(folder, 'model.safetensors'),
+    tensors.filter(([name]) => name),
+  );
   return folder;
 }
 
@@ -44,7 +49,11 @@ describe('folders', () => {
   });
 
   it('open with no name prefix, and with gamma and beta', async () => {
-    await expectTiny(await loadEncoder(await renamedTiny((name) => name.replace('Norm.weight', 'Norm.gamma').replace('Norm.bias', 'Norm.beta'))));
+    await expectTiny(
+      await loadEncoder(
+        await renamedTiny((name) => name.replace('Norm.weight', 'Norm.gamma').replace('Norm.bias', 'Norm.beta')),
+      ),
+    );
   });
 
   it('get a missing masked-LM head only when one is needed, and say so once', async () => {
@@ -72,16 +81,24 @@ describe('folders', () => {
     [{ hidden_size: '12' }, 'hidden_size cannot be "12"'],
     [{ intermediate_size: 24 }, 'is 20 × 12, and config.json says 24 × 12'],
     [{ vocab_size: 10 }, 'it has 22 tokens, and the model only 10'],
-  ])('are refused with the config %j', (config, message) => expect(loadEncoder(copyOfTiny(config))).rejects.toThrow(message));
+  ])('are refused with the config %j', (config, message) =>
+    expect(loadEncoder(copyOfTiny(config))).rejects.toThrow(message),
+  );
 
-  it.each(['config.json', 'tokenizer.json', 'model.safetensors'])('name %s where it is cut off or absent', async (file) => {
-    const folder = copyOfTiny();
-    const path = join(folder, file);
-    truncateSync(path, readFileSync(path).length - 9);
-    await expect(loadEncoder(folder)).rejects.toMatchObject({ at: { file: path }, message: expect.stringContaining('cut off') });
-    rmSync(path);
-    await expect(loadEncoder(folder)).rejects.toThrow(`has no ${file}`);
-  });
+  it.each(['config.json', 'tokenizer.json', 'model.safetensors'])(
+    'name %s where it is cut off or absent',
+    async (file) => {
+      const folder = copyOfTiny();
+      const path = join(folder, file);
+      truncateSync(path, readFileSync(path).length - 9);
+      await expect(loadEncoder(folder)).rejects.toMatchObject({
+        at: { file: path },
+        message: expect.stringContaining('cut off'),
+      });
+      rmSync(path);
+      await expect(loadEncoder(folder)).rejects.toThrow(`has no ${file}`);
+    },
+  );
 
   it('are not looked for on the hub', () => expect(loadEncoder('./no/such')).rejects.toThrow('There is no folder'));
 });
@@ -114,14 +131,24 @@ describe('the hub', () => {
     if (!content) return response.writeHead(404).end();
     const etag = `"${createHash('sha256').update(content).digest('hex')}"`;
     const headers = { 'x-repo-commit': COMMIT };
-    if (!url.endsWith('.safetensors')) return response.writeHead(200, { ...headers, etag, 'content-length': content.length }).end(content);
-    return response.writeHead(302, { ...headers, 'x-linked-etag': etag, 'x-linked-size': content.length, location: storage.url + url }).end();
+    if (!url.endsWith('.safetensors'))
+      return response.writeHead(200, { ...headers, etag, 'content-length': content.length }).end(content);
+    return response
+      .writeHead(302, {
+        ...headers,
+        'x-linked-etag': etag,
+        'x-linked-size': content.length,
+        location: storage.url + url,
+      })
+      .end();
   }
 
   beforeEach(async () => {
     [requests, fault, home] = [[], undefined, scratchFolder()];
     hub = await listen(answer);
-    storage = await listen(({ url }, response) => response.end(contentOf(url).subarray(0, fault === 'cut' ? 100 : undefined)));
+    storage = await listen(({ url }, response) =>
+      response.end(contentOf(url).subarray(0, fault === 'cut' ? 100 : undefined)),
+    );
     for (const name of Object.keys(process.env)) if (name.startsWith('HF_')) delete process.env[name];
     Object.assign(process.env, { HF_HOME: home, HF_ENDPOINT: hub.url, HF_HUB_ETAG_TIMEOUT: '1500000000' });
   });
@@ -135,7 +162,12 @@ describe('the hub', () => {
     await expectTiny(await loadEncoder('org/tiny'));
     const root = join(home, 'hub/models--org--tiny');
     expect(readFileSync(join(root, 'refs/main'), 'utf8')).toBe(COMMIT);
-    expect(readdirSync(join(root, 'snapshots', COMMIT))).toEqual(['config.json', 'model.safetensors', 'tokenizer.json', 'tokenizer_config.json']);
+    expect(readdirSync(join(root, 'snapshots', COMMIT))).toEqual([
+      'config.json',
+      'model.safetensors',
+      'tokenizer.json',
+      'tokenizer_config.json',
+    ]);
     expect(readdirSync(join(root, 'blobs'))).toHaveLength(4);
     expect(requests.some(({ server }) => server === storage)).toBe(true);
     for (const { server, token } of requests) expect(token).toBe(server === hub ? 'Bearer secret' : undefined);
@@ -164,7 +196,10 @@ describe('the hub', () => {
     stop(hub);
     await expectTiny(await loadEncoder('org/tiny', control));
     expect(messages).toEqual([expect.stringContaining('cached copy')]);
-    await expect(loadEncoder('org/other')).rejects.toMatchObject({ code: 'KG_NETWORK', message: expect.stringContaining(hub.url) });
+    await expect(loadEncoder('org/other')).rejects.toMatchObject({
+      code: 'KG_NETWORK',
+      message: expect.stringContaining(hub.url),
+    });
   });
 
   it('is given up when it stays silent', async () => {
@@ -180,5 +215,6 @@ describe('the hub', () => {
     await expectTiny(await loadEncoder('org/tiny'));
   });
 
-  it('does not know every name', () => expect(loadEncoder('org/other')).rejects.toMatchObject({ code: 'KG_NOT_FOUND' }));
+  it('does not know every name', () =>
+    expect(loadEncoder('org/other')).rejects.toMatchObject({ code: 'KG_NOT_FOUND' }));
 });

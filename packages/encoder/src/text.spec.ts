@@ -6,31 +6,38 @@ import { positionsOf } from './testing/reference';
 describe('packing', () => {
   it('places every text once, with its own positions, seeing itself and nothing else', () => {
     const sizes = fc.tuple(fc.integer({ min: 1, max: 3 }), fc.integer({ min: 1, max: 6 }));
-    const property = fc.property(fc.array(fc.integer({ min: 1, max: 8 }), { maxLength: 20 }), sizes, (lengths, [rows, slots]) => {
-      const texts = lengths.map((length, index) => ({ ids: new Array(length).fill(index + 1) }));
-      const placed = [];
-      for (const { packer, indexes } of packAll(texts, { rows, length: 8 }, slots)) {
-        const { tokenIds, positionIds, mask } = packer.inputs();
-        expect(indexes.length).toBeLessThanOrEqual(slots);
-        packer.spans.forEach(({ start, length }, slot) => {
-          expect([...tokenIds.data.subarray(start, start + length)]).toEqual(texts[indexes[slot]].ids);
-          expect([...positionIds.data.subarray(start, start + length)]).toEqual([...new Array(length).keys()]);
-        });
-        const expected = mask.data.map((_, cell) => {
-          const [from, to] = [cell >> 3, 8 * (cell >> 6) + (cell & 7)].map((position) => tokenIds.data[position]);
-          return +(from > 0 && from === to);
-        });
-        expect(mask.data.join()).toBe(expected.join());
-        placed.push(...indexes);
-      }
-      expect(placed.sort((a, b) => a - b)).toEqual([...lengths.keys()]);
-    });
+    const property = fc.property(
+      fc.array(fc.integer({ min: 1, max: 8 }), { maxLength: 20 }),
+      sizes,
+      (lengths, [rows, slots]) => {
+        const texts = lengths.map((length, index) => ({ ids: new Array(length).fill(index + 1) }));
+        const placed = [];
+        for (const { packer, indexes } of packAll(texts, { rows, length: 8 }, slots)) {
+          const { tokenIds, positionIds, mask } = packer.inputs();
+          expect(indexes.length).toBeLessThanOrEqual(slots);
+          packer.spans.forEach(({ start, length }, slot) => {
+            expect([...tokenIds.data.subarray(start, start + length)]).toEqual(texts[indexes[slot]].ids);
+            expect([...positionIds.data.subarray(start, start + length)]).toEqual([...new Array(length).keys()]);
+          });
+          const expected = mask.data.map((_, cell) => {
+            const [from, to] = [cell >> 3, 8 * (cell >> 6) + (cell & 7)].map((position) => tokenIds.data[position]);
+            return +(from > 0 && from === to);
+          });
+          expect(mask.data.join()).toBe(expected.join());
+          placed.push(...indexes);
+        }
+        expect(placed.sort((a, b) => a - b)).toEqual([...lengths.keys()]);
+      },
+    );
     fc.assert(property, { seed: 1, numRuns: 50 });
   });
 
   it('gives each gap the longest text that fits', () => {
     const texts = [2, 3, 5, 6].map((length) => ({ ids: new Array(length).fill(1) }));
-    expect([...packAll(texts, { rows: 1, length: 8 })].map(({ indexes }) => indexes)).toEqual([[3, 0], [2, 1]]);
+    expect([...packAll(texts, { rows: 1, length: 8 })].map(({ indexes }) => indexes)).toEqual([
+      [3, 0],
+      [2, 1],
+    ]);
   });
 });
 
@@ -38,7 +45,10 @@ describe('tokenizers', () => {
   it('cut a long text and keep its closing token, whatever other lengths are in use', async () => {
     const tokenizer = wordPieceTokenizer(['a']);
     const [[short], [long]] = await Promise.all([4, 6].map((length) => tokenizer.encode(['a '.repeat(1e6)], length)));
-    expect([short.ids, long.ids]).toEqual([[2, 5, 5, 3], [2, 5, 5, 5, 5, 3]]);
+    expect([short.ids, long.ids]).toEqual([
+      [2, 5, 5, 3],
+      [2, 5, 5, 5, 5, 3],
+    ]);
   });
 
   it('learn whole frequent words, spell out new ones, and learn the same each time', async () => {
@@ -63,12 +73,20 @@ describe('masking', () => {
     const picked = [...positions.data.filter((_, pick) => weights.data[pick] > 0)];
     expect(new Set(picked).size).toBe(0.15 * 400 * 50);
     expect(weights.data.reduce((sum, weight) => sum + weight)).toBeCloseTo(1, 4);
-    expect(picked.every((position, pick) => original[position] >= 10 && labels.data[pick] === original[position])).toBe(true);
+    expect(picked.every((position, pick) => original[position] >= 10 && labels.data[pick] === original[position])).toBe(
+      true,
+    );
     const ids = inputs.tokenIds.data;
-    expect(Math.abs(picked.filter((position) => ids[position] === tokenizer.maskId).length / 3000 - 0.8)).toBeLessThan(0.025);
-    expect(Math.abs(picked.filter((position) => ids[position] === original[position]).length / 3000 - 0.1)).toBeLessThan(0.02);
+    expect(Math.abs(picked.filter((position) => ids[position] === tokenizer.maskId).length / 3000 - 0.8)).toBeLessThan(
+      0.025,
+    );
+    expect(
+      Math.abs(picked.filter((position) => ids[position] === original[position]).length / 3000 - 0.1),
+    ).toBeLessThan(0.02);
     const isPicked = new Set(picked);
-    expect(positionsOf(packer.spans).every((position) => isPicked.has(position) || ids[position] === original[position])).toBe(true);
+    expect(
+      positionsOf(packer.spans).every((position) => isPicked.has(position) || ids[position] === original[position]),
+    ).toBe(true);
   });
 
   it('gives no weight to anything when there is nothing to pick', () => {

@@ -11,7 +11,9 @@ const MINI_LM = 'sentence-transformers/all-MiniLM-L6-v2';
 
 function referenceOf(model) {
   const out = join(scratchFolder(), 'reference.safetensors');
-  execFileSync(process.env.KG_PYTHON, [join(__dirname, '../../../tools/reference/bert.py'), 'reference', model, out], { stdio: 'pipe' });
+  execFileSync(process.env.KG_PYTHON, [join(__dirname, '../../../tools/reference/bert.py'), 'reference', model, out], {
+    stdio: 'pipe',
+  });
   return readReference(out);
 }
 

@@ -58,7 +58,9 @@ function rate(bert, texts) {
 async function speedRows({ label, model, equalSteps, realSteps }, sentences, scratch) {
   const { bert, tokenizer } = await loadEncoder(model);
   const real = await tokenizer.encode(sentences.slice(0, realSteps * BATCH_SIZE), LENGTH);
-  const paragraphs = Array.from({ length: equalSteps * BATCH_SIZE }, (_, at) => sentences.slice(20 * at, 20 * at + 20).join(' '));
+  const paragraphs = Array.from({ length: equalSteps * BATCH_SIZE }, (_, at) =>
+    sentences.slice(20 * at, 20 * at + 20).join(' '),
+  );
   const equal = await tokenizer.encode(paragraphs, LENGTH);
   const ours = { equal: await rate(bert, equal), real: await rate(bert, real) };
 
@@ -67,14 +69,23 @@ async function speedRows({ label, model, equalSteps, realSteps }, sentences, scr
   writeFileSync(job, JSON.stringify({ model, batchSize: BATCH_SIZE, equal: idsOf(equal), real: idsOf(real) }));
   const peer = runPeer('encoder_step.py', [job]);
   const bfloat16 = `bfloat16 autocast${peer.nativeBfloat16 ? '' : ' (emulated on this processor, 2 texts)'}`;
-  const works = { equal: `${label}, ${BATCH_SIZE} rows of ${LENGTH} tokens`, real: `${label}, ${BATCH_SIZE} WN18RR glosses` };
+  const works = {
+    equal: `${label}, ${BATCH_SIZE} rows of ${LENGTH} tokens`,
+    real: `${label}, ${BATCH_SIZE} WN18RR glosses`,
+  };
   return [
     ['equal', 'float32', peer.equal],
     ['equal', bfloat16, peer.equalBfloat16],
     ['real', 'float32, padded per batch', peer.real],
     ['real', 'float32, grouped by length', peer.grouped],
     ['real', bfloat16, peer.realBfloat16],
-  ].map(([kind, setting, figure]) => ({ work: works[kind], unit: 'texts/s', ours: ours[kind], peer: figure, peerName: `transformers ${setting}` }));
+  ].map(([kind, setting, figure]) => ({
+    work: works[kind],
+    unit: 'texts/s',
+    ours: ours[kind],
+    peer: figure,
+    peerName: `transformers ${setting}`,
+  }));
 }
 
 /** Tokenizes and trains a small encoder, and fails if resident memory keeps growing. */
@@ -86,7 +97,10 @@ async function memoryRows(sentences) {
   await engine.withDevice({}, async (device) => {
     const step = classifier(device, bert);
     for (let at = 0; at < MEMORY_STEPS; at++) {
-      const [{ packer }] = packAll(await tokenizer.encode(sentences.slice(16 * at, 16 * at + 16), LENGTH), { rows: 4, length: LENGTH });
+      const [{ packer }] = packAll(await tokenizer.encode(sentences.slice(16 * at, 16 * at + 16), LENGTH), {
+        rows: 4,
+        length: LENGTH,
+      });
       await step(packer);
       resident.push(process.memoryUsage.rss() / 1e6);
     }
@@ -101,7 +115,8 @@ async function memoryRows(sentences) {
 
 export default async function run({ dataDir, scratch, full }) {
   const sentences = [];
-  for await (const { text } of ingest.readLines(join(dataDir, 'wn18rr/entity2text.txt.gz'))) sentences.push(text.split('\t')[1]);
+  for await (const { text } of ingest.readLines(join(dataDir, 'wn18rr/entity2text.txt.gz')))
+    sentences.push(text.split('\t')[1]);
   new core.Random(0).shuffle(sentences);
   // Memory comes first, so that what a larger model leaves behind cannot hide a leak.
   const memory = await memoryRows(sentences);

@@ -18,7 +18,13 @@ afterAll(() => device.dispose());
 
 const ID_PIECES = ['e', 'p', ...Array.from(range(10), (digit) => `##${digit}`)];
 const tokenizer = wordPieceTokenizer([...ZOO_WORDS, ...ID_PIECES, 'secret', 'corpus']);
-const SIZES = { hidden_size: 32, num_attention_heads: 2, num_hidden_layers: 1, intermediate_size: 32, max_position_embeddings: 16 };
+const SIZES = {
+  hidden_size: 32,
+  num_attention_heads: 2,
+  num_hidden_layers: 1,
+  intermediate_size: 32,
+  max_position_embeddings: 16,
+};
 const triple = (text) => Object.fromEntries(text.split(' ').map((id, at) => [['head', 'relation', 'tail'][at], id]));
 const idsOf = async (text) => (await tokenizer.encode([text], 16))[0].ids;
 
@@ -52,7 +58,8 @@ describe('what KEPLER knows of animals that it never saw', () => {
 
   // Guessing among the eight places is right one time in eight.
   it('is where they live', async () => expect(await placeAccuracy((entities) => entities)).toBeGreaterThan(0.9));
-  it('is nothing before training', async () => expect(await placeAccuracy((entities) => entities, 0)).toBeLessThan(0.3));
+  it('is nothing before training', async () =>
+    expect(await placeAccuracy((entities) => entities, 0)).toBeLessThan(0.3));
   it('is nothing without descriptions', async () => expect(await placeAccuracy(() => [])).toBeLessThan(0.3));
   it('is nothing with shuffled descriptions', async () => expect(await placeAccuracy(shuffled)).toBeLessThan(0.3));
 });
@@ -83,22 +90,38 @@ describe('the knowledge loss', () => {
       for (const { gradient } of method.parameters) gradient.clear();
       return all;
     }
-    const [ke, mlm, both] = [await gradients(({ ke }) => ({ ke })), await gradients(({ mlm }) => ({ mlm })), await gradients((all) => all)];
-    for (const [parameter, sum] of both) expectClose(sum, ke.get(parameter).map((value, at) => value + mlm.get(parameter)[at]));
+    const [ke, mlm, both] = [
+      await gradients(({ ke }) => ({ ke })),
+      await gradients(({ mlm }) => ({ mlm })),
+      await gradients((all) => all),
+    ];
+    for (const [parameter, sum] of both)
+      expectClose(
+        sum,
+        ke.get(parameter).map((value, at) => value + mlm.get(parameter)[at]),
+      );
     expect(ke.get(encoder.bert.words).some(Boolean)).toBe(true);
-    for (const own of encoder.maskedLmHead.parameters) expect([ke.get(own).some(Boolean), mlm.get(own).some(Boolean)]).toEqual([false, true]);
+    for (const own of encoder.maskedLmHead.parameters)
+      expect([ke.get(own).some(Boolean), mlm.get(own).some(Boolean)]).toEqual([false, true]);
   });
 });
 
 describe('entity vectors', () => {
   it('are no parameters: a larger graph has as many', async () => {
-    const sizeOf = async (content) => (await setUp(content)).method.parameters.reduce((sum, { data }) => sum + data.length, 0);
+    const sizeOf = async (content) =>
+      (await setUp(content)).method.parameters.reduce((sum, { data }) => sum + data.length, 0);
     expect(await sizeOf(zooGraph())).toBe(await sizeOf({ train: [triple('e1 r e2')] }));
   });
 
   it('are of unit length and equal for equal texts, even for an entity outside training, and with no validation split', async () => {
-    const entities = [{ id: 'e1', description: 'a wild barn' }, { id: 'e3', description: 'a wild barn' }];
-    const { vectors } = await trained({ train: [triple('e1 r e2')], test: [triple('e3 r e2')], entities }, { steps: 2 });
+    const entities = [
+      { id: 'e1', description: 'a wild barn' },
+      { id: 'e3', description: 'a wild barn' },
+    ];
+    const { vectors } = await trained(
+      { train: [triple('e1 r e2')], test: [triple('e3 r e2')], entities },
+      { steps: 2 },
+    );
     const [e1, e2, e3] = [0, 1, 2].map((entity) => vectors.entities.data.subarray(32 * entity, 32 * (entity + 1)));
     expectClose(e3, e1);
     expect(Math.hypot(...e2)).toBeCloseTo(1, 5);
@@ -119,7 +142,10 @@ describe('entity vectors', () => {
   it('answer their own query only under a relation whose training triples do that', async () => {
     const graph = indexGraph({ train: [triple('a near b'), triple('a knows a')] });
     const scorer = withoutSelfLinks({ score: async () => new Float32Array(9) }, graph);
-    const scores = await scorer.score({ anchors: Int32Array.of(0, 0, 1), relations: Int32Array.of(0, 3, 2) }, Int32Array.of(0, 1, 1));
+    const scores = await scorer.score(
+      { anchors: Int32Array.of(0, 0, 1), relations: Int32Array.of(0, 3, 2) },
+      Int32Array.of(0, 1, 1),
+    );
     expect([...scores].map((score) => +(score < 0))).toEqual([1, 0, 0, 0, 0, 0, 0, 1, 1]);
   });
 });
@@ -139,7 +165,9 @@ describe('a batch', () => {
     const { anchors, relations, answers, exclusions } = batch.queries;
     const slots = exclusions.shape[1];
     const asked = Array.from(range(examples), (query) => {
-      const rivals = range(slots).filter((slot) => exclusions.data[query * slots + slot] === 0 && slot !== answers.data[query]);
+      const rivals = range(slots).filter(
+        (slot) => exclusions.data[query * slots + slot] === 0 && slot !== answers.data[query],
+      );
       const relation = ['r', 's', 'r⁻¹', 's⁻¹'][relations.data[query]];
       return `${textAt(anchors.data[query])} ${relation} ${textAt(answers.data[query])}: not ${Array.from(rivals, textAt).sort()}`;
     });
@@ -171,7 +199,10 @@ describe('a batch', () => {
       for (let seed = 0; seed < 10; seed++) {
         const { texts, masked } = (await batches.draw(new Random(seed))).batch;
         // With the picked tokens put back, since masking may swap in any word.
-        masked.weights.data.forEach((weight, pick) => weight && (masked.inputs.tokenIds.data[masked.positions.data[pick]] = masked.labels.data[pick]));
+        masked.weights.data.forEach(
+          (weight, pick) =>
+            weight && (masked.inputs.tokenIds.data[masked.positions.data[pick]] = masked.labels.data[pick]),
+        );
         expect([...texts.inputs.tokenIds.data, ...masked.inputs.tokenIds.data]).not.toContain(secret);
         expect(masked.inputs.tokenIds.data.includes(word)).toBe(corpus !== undefined);
       }

@@ -19,5 +19,10 @@ export function zooGraph() {
   }));
   const places = PLACES.map((description, at) => ({ id: `p${at}`, description }));
   const triples = animals.map(({ id }, at) => ({ head: id, relation: 'lives in', tail: places[at % 8].id }));
-  return { train: triples.slice(0, 96), valid: triples.slice(96, 112), test: triples.slice(112), entities: [...animals, ...places] };
+  return {
+    train: triples.slice(0, 96),
+    valid: triples.slice(96, 112),
+    test: triples.slice(112),
+    entities: [...animals, ...places],
+  };
 }

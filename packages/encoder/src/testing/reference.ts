@@ -21,18 +21,23 @@ export function pack(texts, rows, length) {
   return packer;
 }
 
-export const positionsOf = (spans) => spans.flatMap(({ start, length }) => Array.from({ length }, (_, at) => start + at));
+export const positionsOf = (spans) =>
+  spans.flatMap(({ start, length }) => Array.from({ length }, (_, at) => start + at));
 
 /** The states of every text's tokens, one text after another. */
 export async function statesOf(device, bert, packer) {
   const program = device.compile((inputs) => ({ states: bert.encode(inputs) }));
   const { states } = await program.run(packer.inputs());
   const width = bert.config.hidden_size;
-  return positionsOf(packer.spans).flatMap((position) => [...states.subarray(position * width, (position + 1) * width)]);
+  return positionsOf(packer.spans).flatMap((position) => [
+    ...states.subarray(position * width, (position + 1) * width),
+  ]);
 }
 
 export const largestGap = (actual, expected) =>
-  actual.length === expected.length ? expected.reduce((most, value, at) => Math.max(most, Math.abs(value - actual[at])), 0) : Infinity;
+  actual.length === expected.length
+    ? expected.reduce((most, value, at) => Math.max(most, Math.abs(value - actual[at])), 0)
+    : Infinity;
 
 export async function expectSameStates(device, { bert, tokenizer }, reference, tolerance) {
   const texts = await tokenizer.encode(reference.texts, 32);
@@ -40,7 +45,9 @@ export async function expectSameStates(device, { bert, tokenizer }, reference, t
   const alone = [];
   for (const text of texts) alone.push(...(await statesOf(device, bert, pack([text], 1, text.ids.length))));
   expect(largestGap(alone, reference.tensors.get('states'))).toBeLessThan(tolerance);
-  expect(largestGap(await statesOf(device, bert, pack(texts, 3, 24)), reference.tensors.get('states'))).toBeLessThan(tolerance);
+  expect(largestGap(await statesOf(device, bert, pack(texts, 3, 24)), reference.tensors.get('states'))).toBeLessThan(
+    tolerance,
+  );
 }
 
 export async function maskedBatchOf(tokenizer, { texts, picks }) {
