@@ -37,7 +37,7 @@ async function ambiguousName(store: GraphStore, of: TermKind, typed: string, mea
   for (const { id } of meanings) ranked.push({ id, neighbors: of === 'entity' ? await store.countNeighbors(id) : 0 });
   const ids = ranked.sort((a, b) => b.neighbors - a.neighbors).map(({ id }) => id);
   const listed = (await store.describe(of, ids.slice(0, LISTED_MEANINGS))).map((text, i) => {
-    const hint = (text?.description ?? text?.name)?.slice(0, 40);
+    const hint = (text?.description ?? text?.name)?.replace(/(?<=^.{40}).+/su, '…');
     return hint ? `${ids[i]} (${hint})` : ids[i];
   });
   const problem = `"${typed}" names ${ids.length} ${of === 'entity' ? 'entities' : 'relations'}`;

@@ -37,7 +37,7 @@ export function registerQuery(program: Command): void {
     async (options, command) => print(command, await workflows.graphStats(options), showStats),
   );
 
-  define('entity', "Show an entity's text, literals, neighbour counts and first facts", '"Marie Curie"')
+  define('entity', "Show an entity's text, literals, neighbour counts and first facts", '"giant panda"')
     .argument('<entity>', ENTITY)
     .action(async (entity, options, command) =>
       print(command, await workflows.describeEntity({ ...options, entity }), showCard),
@@ -52,7 +52,7 @@ export function registerQuery(program: Command): void {
     ),
   );
 
-  paged(define('neighbors', "List an entity's neighbours", 'Q7186 --direction out'))
+  paged(define('neighbors', "List an entity's neighbours", '"big cat" --direction in'))
     .argument('<entity>', ENTITY)
     .addOption(direction())
     .option('--relation <relation>', 'only through this relation')
@@ -63,7 +63,7 @@ export function registerQuery(program: Command): void {
       ),
     );
 
-  paged(define('triples', 'List the triples that match a pattern', '--relation "place of birth" --tail Warsaw'))
+  paged(define('triples', 'List the triples that match a pattern', '--relation hypernym --tail "big cat"'))
     .option('--head <entity>', ENTITY)
     .option('--relation <relation>', ENTITY)
     .option('--tail <entity>', `${ENTITY}, or a literal value`)
@@ -77,7 +77,7 @@ export function registerQuery(program: Command): void {
     )
     .action(async (options, command) => print(command, await workflows.findTriples(options), showTriples));
 
-  define('search', 'Find entities by a part of their id, name or alias', 'curie')
+  define('search', 'Find entities by a part of their id, name or alias', 'panda')
     .argument('<text...>', 'letter case and accents do not matter')
     .option('--limit <n>', 'most rows (default: 20)', wholeNumber)
     .action(async (words: string[], options, command) =>
@@ -92,7 +92,7 @@ export function registerQuery(program: Command): void {
   define(
     'neighbor-count',
     'Count the distinct entities within reach over training triples',
-    'Q5 Q7186 --hops 2 --cap 1000',
+    '"giant panda" big_cat.n.01 --hops 2 --cap 20',
   )
     .argument('<entity...>', ENTITY)
     .option('--hops <k>', 'the longest path', positiveInteger, 1)
