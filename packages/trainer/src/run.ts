@@ -140,7 +140,7 @@ export class Run<Settings extends TrainingSettings = TrainingSettings> {
   }
 
   async loadGraph(): Promise<IndexedGraph> {
-    this.checkHasModel();
+    if (!this.resuming) this.checkHasModel();
     return readGraphFile(this.path('graph'));
   }
 
