@@ -32,18 +32,25 @@ export function packTriples(
   split: Split = 'train',
   role: TripleRole = 'fact',
 ): TripleBatch {
-  // A UTF-16 code unit takes at most three bytes.
-  const capacity = 3 * triples.reduce((sum, t) => sum + t.head.length + t.relation.length + t.tail.length, 0);
-  const bytes = Buffer.allocUnsafe(capacity);
-  const spans = new Int32Array(6 * triples.length);
-  let end = 0;
+  const fields: string[] = [];
+  for (const { head, relation, tail } of triples) fields.push(head, relation, tail);
+  // One call encodes them all several times faster than a call for each. The gap keeps half characters apart.
+  const text = fields.join(' ');
+  const bytes = Buffer.from(text);
+  const isAscii = bytes.length === text.length;
+  const spans = new Int32Array(2 * fields.length);
   let at = 0;
-  for (const { head, relation, tail } of triples) {
-    for (const field of [head, relation, tail]) {
-      spans[at++] = end;
-      spans[at++] = end += bytes.write(field, end);
+  fields.forEach(({ length }, field) => {
+    spans[2 * field] = at;
+    if (isAscii) at += length;
+    // A character's first byte gives its size. One of four bytes stands for two UTF-16 units.
+    for (let units = isAscii ? 0 : length; units > 0;) {
+      const size = bytes[at] < 0x80 ? 1 : bytes[at] < 0xe0 ? 2 : bytes[at] < 0xf0 ? 3 : 4;
+      at += size;
+      units -= size === 4 ? 2 : 1;
     }
-  }
+    spans[2 * field + 1] = at++;
+  });
   return { kind: 'triples', split, role, count: triples.length, bytes, spans };
 }
 

@@ -27,15 +27,14 @@ export type Reader = (file: TextFile, context: ReadContext) => AsyncIterable<Gra
 
 /** Gathers what a parser finds, row by row, into batches. */
 export class Collector {
-  private readonly groups = new Map<string, Place & { triples: Triple[] }>();
+  private groups: (Place & { triples: Triple[] })[] = [];
   private texts: Record<'entity' | 'relation', EntityText[]> = { entity: [], relation: [] };
 
   constructor(private readonly place: Place) {}
 
   add(head: string, relation: string, tail: string, { split, role }: Place = this.place): void {
-    const key = split + role;
-    let group = this.groups.get(key);
-    if (!group) this.groups.set(key, (group = { split, role, triples: [] }));
+    let group = this.groups.find((known) => known.split === split && known.role === role);
+    if (!group) this.groups.push((group = { split, role, triples: [] }));
     group.triples.push({ head, relation, tail });
   }
 
@@ -48,8 +47,8 @@ export class Collector {
   }
 
   *flush(): Generator<GraphBatch> {
-    for (const { triples, split, role } of this.groups.values()) yield packTriples(triples, split, role);
-    this.groups.clear();
+    for (const { triples, split, role } of this.groups) yield packTriples(triples, split, role);
+    this.groups = [];
     for (const kind of ['entity', 'relation'] as const) {
       if (this.texts[kind].length > 0) yield { kind: 'text', of: kind, texts: this.texts[kind] };
     }

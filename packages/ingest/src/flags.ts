@@ -11,6 +11,7 @@ export interface Flags extends Place {
 /** Undefined where the text is no list of flags. */
 export function parseFlags(text: string, { split, role }: Place): Flags | undefined {
   const flags = { split, role, escaped: false };
+  if (text === '' || text === ' ') return flags;
   for (const word of text.toLowerCase().split(' ')) {
     if (word === '' || word === '1' || word === 'true') continue;
     if (word === '-1' || word === '0' || word === 'false' || word === 'negative') flags.role = 'negative';
@@ -24,6 +25,7 @@ export function parseFlags(text: string, { split, role }: Place): Flags | undefi
 }
 
 export function formatFlags({ split, role }: Place, escaped = false): string {
+  if (split === 'train' && role === 'fact' && !escaped) return '';
   return [split !== 'train' && split, role !== 'fact' && role, escaped && 'escaped'].filter(Boolean).join(' ');
 }
 

@@ -7,8 +7,10 @@ import { Collector, type ReadContext } from '../collector';
 import { MAX_LINE_BYTES } from '../limits';
 import type { TextFile } from '../text-file';
 import { type Cells, collectCells, findLayout, isBlank, pickCells } from './table';
+import { RowScanner } from './row-scanner';
 import { SEPARATORS, findSeparator, headerSeparator } from './separator';
 
+const QUOTE = 0x22;
 /** Excel's way to name the separator, on a line of its own. */
 const SEPARATOR_LINE = /^sep=.$/i;
 
@@ -55,15 +57,18 @@ export async function* readCsv(
     collect(pickCells(cells, layout, separatorName, context), found, context);
   };
   const showRow = (cells: string[]): string => stringify([cells], { delimiter, eof: false });
+  const takeRow = (cells: string[], index: number): void => {
+    if (index <= layout.headerRow || isBlank(cells) || (index === 0 && SEPARATOR_LINE.test(file.sample[0]))) return;
+    if (!header?.every((name, at) => name === cells[at])) file.attempt(cells, parseRow, showRow);
+  };
+
   const parser = parse(options);
   let nextLine = 1;
   let index = 0;
   const take = (cells: string[]): void => {
     file.line = nextLine;
     nextLine += 1 + countLineFeeds(cells);
-    if (index++ <= layout.headerRow || isBlank(cells) || (index === 1 && SEPARATOR_LINE.test(file.sample[0]))) return;
-    if (header?.every((name, at) => name === cells[at])) return;
-    file.attempt(cells, parseRow, showRow);
+    takeRow(cells, index++);
   };
   // Reading records as they are pushed costs far less than awaiting each.
   const records: string[][] = [];
@@ -78,8 +83,16 @@ export async function* readCsv(
     const { problem, remedy } = UNCLOSED_QUOTE;
     throw new InputError({ file: file.name, line: nextLine }, problem, remedy, { cause: error });
   };
+  // Until the first quote, a row is just a line to split, and the scanner does that many times faster than the parser.
+  const isPlain = collect === collectCells && !options.trim && /^[\t -~]$/.test(delimiter);
+  let scanner = isPlain ? new RowScanner(file, layout, delimiter.charCodeAt(0)) : undefined;
   for await (const block of file.checkedBlocks()) {
-    await feed(block);
+    if (block.includes(QUOTE)) scanner = undefined;
+    if (scanner) {
+      const batch = scanner.read(block, context, (row) => takeRow(row.split(delimiter), file.line - 1));
+      if (batch.count > 0) yield batch;
+      [index, nextLine] = [file.line, file.line + 1];
+    } else await feed(block);
     yield* found.flush();
   }
   await feed();

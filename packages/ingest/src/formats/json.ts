@@ -68,7 +68,7 @@ function recordParser(context: ReadContext): (record: unknown, found: Collector)
       values = keys.map((key) => (key === undefined ? undefined : record[key]));
       const isFalse = record.negative === true || [false, 0, -1].includes(record.label as number);
       const role = record.literal === true ? 'literal' : isFalse ? 'negative' : '';
-      flags = `${optionalText(record.split, 'split') ?? ''} ${role}`;
+      flags = record.split === undefined ? role : `${optionalText(record.split, 'split') ?? ''} ${role}`;
     } else {
       throw new BadRow('this is no triple', 'Write {"head": …, "relation": …, "tail": …}, or pass --columns');
     }

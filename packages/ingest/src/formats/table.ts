@@ -108,15 +108,16 @@ export function requireFields(fields: string[]): void {
 /** `separator` names it for messages, as in "tab". */
 export function pickCells(cells: string[], layout: Layout, separator: string, context: ReadContext): Cells {
   const { fields, width } = layout;
-  const found = `expected ${width} ${separator}-separated fields, found ${cells.length}`;
-  if (cells.length <= Math.max(...fields)) {
-    const remedy = `Write head, relation and tail with a ${separator} between each, or pass --separator or --format`;
-    throw new BadRow(found, remedy);
-  }
+  const isShort = cells.length <= Math.max(fields[0], fields[1], fields[2]);
+  const extra = cells[width] ?? '';
   // Spreadsheets pad rows with empty cells.
-  const [extra = '', ...beyond] = cells.slice(width);
-  if (!isBlank(beyond) || !parseFlags(extra, context)) {
-    throw new BadRow(found, 'Remove the extra fields, or say which to use with --columns, as in --columns hrt_');
+  if (isShort || (cells.length > width && (!isBlank(cells.slice(width + 1)) || !parseFlags(extra, context)))) {
+    throw new BadRow(
+      `expected ${width} ${separator}-separated fields, found ${cells.length}`,
+      isShort
+        ? `Write head, relation and tail with a ${separator} between each, or pass --separator or --format`
+        : 'Remove the extra fields, or say which to use with --columns, as in --columns hrt_',
+    );
   }
   const flags = layout.flags.reduce((words, at) => `${words} ${cells[at] ?? ''}`, extra);
   return { head: cells[fields[0]], relation: cells[fields[1]], tail: cells[fields[2]], flags };

@@ -117,6 +117,12 @@ describe('tables', () => {
     );
   });
 
+  it('goes on counting lines where the quotes in a long CSV begin', async () => {
+    const good = `head,relation,tail\n${'aaaa,r,bbbb\n'.repeat(100_000)}`;
+    const { rows, rejected } = await readFile('g.csv', `${good}c,s,"d,\ne"\nbad\n`, { skip: true });
+    expect([rows.length, rows.at(-1), rejected[0].line]).toEqual([100_001, ['c', 's', 'd,\ne'], 100_004]);
+  });
+
   it.each([
     ['g.tsv', '\t'],
     ['g.csv', ','],
