@@ -29,7 +29,7 @@ const TEXT_FILES: [stem: RegExp, format: Format][] = [
 ];
 const SPLIT_FILE = /(?:^|[_.-])(train|valid|validation|val|dev|test)(2id)?([_.-]neg(?:atives?)?)?(?:\.[a-z]+)?$/;
 const IGNORABLE =
-  /^(\.|readme|licen[sc]e|(entities|relations)\.(txt|dict)$|(entity|relation)(2id\.txt|_ids\.del)$|relation2template)/;
+  /^(\.|(readme|licen[sc]e)(\.|$)|(entities|relations)\.(txt|dict)$|(entity|relation)(2id\.txt|_ids\.del)$|relation2template)/;
 
 export const DATA_EXTENSIONS = new Set('tsv txt csv jsonl ndjson json nt ttl spo kb dat'.split(' '));
 
