@@ -156,15 +156,19 @@ export class PageWriter {
   /** Queues pages. Their bytes must not change until `settled`. */
   private send(bytes: Buffer): void {
     const first = this.nextPage;
-    this.nextPage += Math.ceil(bytes.length / PAGE_BYTES);
+    const pages = Math.ceil(bytes.length / PAGE_BYTES);
+    this.nextPage += pages;
     this.open.bytes += bytes.length;
     this.writing = this.writing.then(() => {
       this.checkStop();
-      const batch = this.db.batch();
-      for (let at = 0; at < bytes.length; at += PAGE_BYTES) {
-        batch.put(pageKey(first + at / PAGE_BYTES), bytes.subarray(at, at + PAGE_BYTES));
-      }
-      return batch.write();
+      // A chained batch would keep its native copy until a garbage collection, which may be hundreds of MB away.
+      return this.db.batch(
+        Array.from({ length: pages }, (_, page) => ({
+          type: 'put' as const,
+          key: pageKey(first + page),
+          value: bytes.subarray(page * PAGE_BYTES, (page + 1) * PAGE_BYTES),
+        })),
+      );
     });
     // A failure is met by the next wait; until then it must not count as unhandled.
     this.writing.catch(() => undefined);

@@ -2,6 +2,7 @@ import type { EntityText } from 'keplm/core';
 import { groupRows } from '../adjacency';
 import type { DictionaryDraft } from './dictionary';
 import { IntList, RowList, StringList } from './lists';
+import type { StoredAdjacency } from './stored-adjacency';
 import { hashLabel, parseList, type StoredTexts } from './stored-texts';
 import type { StoredStrings } from './strings';
 import type { Draft } from './version';
@@ -66,7 +67,7 @@ class ColumnDraft {
 /** New words about entities or relations. Descriptions go straight to disk: they can outweigh all else tenfold. */
 export class TextsDraft {
   private readonly columns: Record<'names' | 'aliases' | 'types', ColumnDraft>;
-  private readonly labels = new RowList();
+  readonly labels: LabelsDraft;
   private places?: IntList;
 
   constructor(
@@ -75,6 +76,7 @@ export class TextsDraft {
     private readonly dictionary: DictionaryDraft,
   ) {
     const { name } = base.dictionary;
+    this.labels = new LabelsDraft(base.labels);
     this.columns = {
       names: new ColumnDraft(`${name}/names`, base.names, false),
       aliases: new ColumnDraft(`${name}/aliases`, base.aliases, true),
@@ -97,11 +99,11 @@ export class TextsDraft {
   private addLabels(term: number, { name, aliases, types }: EntityText): void {
     if (name) {
       this.columns.names.add(term, name);
-      this.labels.push(0, term, hashLabel(name));
+      this.labels.add(term, name);
     }
     if (aliases && (aliases = distinct(aliases)).length > 0) {
       this.columns.aliases.add(term, JSON.stringify(aliases));
-      for (const alias of aliases) this.labels.push(0, term, hashLabel(alias));
+      for (const alias of aliases) this.labels.add(term, alias);
     }
     if (types && (types = distinct(types)).length > 0) this.columns.types.add(term, JSON.stringify(types));
   }
@@ -123,13 +125,27 @@ export class TextsDraft {
     const { base, draft } = this;
     if (this.places) draft.put(`${base.dictionary.name}/places`, this.places.view());
     for (const column of Object.values(this.columns)) await column.write(draft);
-    if (this.labels.count === 0) return;
-    const rowCount = this.labels.count + base.labels.rowCount;
-    const buckets = 2 ** Math.ceil(Math.log2(1 + rowCount / LABELS_PER_BUCKET));
-    const blocks = [...this.labels.take(), base.labels.loadRows()];
+  }
+}
+
+/** New rows for the index of names and aliases. It is sorted last, when the words themselves have been let go. */
+export class LabelsDraft {
+  private readonly rows = new RowList();
+
+  constructor(private readonly base: StoredAdjacency) {}
+
+  add(term: number, label: string): void {
+    this.rows.push(0, term, hashLabel(label));
+  }
+
+  async write(draft: Draft): Promise<void> {
+    if (this.rows.count === 0) return;
+    const buckets = 2 ** Math.ceil(Math.log2(1 + (this.rows.count + this.base.rowCount) / LABELS_PER_BUCKET));
+    const blocks = [...this.rows.take(), this.base.loadRows()];
     for (const rows of blocks) {
       for (let at = 0; at < rows.length; at += 3) rows[at] = rows[at + 2] & (buckets - 1);
     }
-    base.labels.replace(draft, await groupRows(blocks, buckets));
+    this.base.replace(draft, await groupRows(blocks, buckets));
+    await draft.writer.settled();
   }
 }

@@ -16,7 +16,7 @@ import { DictionaryDraft, type DictionaryName } from './dictionary';
 import type { Cells } from './interner';
 import { RowList } from './lists';
 import type { StoredGraph, Table } from './stored-graph';
-import { TextsDraft } from './texts-draft';
+import { TextsDraft, type LabelsDraft } from './texts-draft';
 import type { Draft } from './version';
 
 /** Keeps every array of a table, and its snapshot, within the 4 GiB that Node 20 allows. */
@@ -120,7 +120,7 @@ export class Import {
     stats.entities = this.dictionaries.entity?.denseCount ?? stats.entities;
     stats.relations = this.dictionaries.relation?.denseCount ?? stats.relations;
     stats.unlinkedEntities = termCount - stats.entities;
-    await this.writeWords();
+    for (const labels of await this.writeWords()) await labels.write(draft);
 
     let [stored, done] = [0, 0];
     for (const [table, list] of this.staged) {
@@ -140,11 +140,12 @@ export class Import {
     return stored;
   }
 
-  private async writeWords(): Promise<void> {
+  private async writeWords(): Promise<LabelsDraft[]> {
     const { dictionaries, texts } = this;
     [this.dictionaries, this.texts] = [{}, {}];
     for (const dictionary of Object.values(dictionaries)) dictionary.write(this.draft);
     for (const text of Object.values(texts)) await text.write();
+    return Object.values(texts).map(({ labels }) => labels);
   }
 
   private async merge(table: Table, list: RowList, headCount: number): Promise<Adjacency> {
