@@ -6,12 +6,24 @@ import tempfile
 import time
 from pathlib import Path
 
+from torchbiggraph import schema
 from torchbiggraph.config import parse_config
 from torchbiggraph.converters.import_from_tsv import convert_input_data
 from torchbiggraph.train import train_and_report_stats
 
 # The models that it has: the relation operator and the comparator.
 MODELS = {"complex": ("complex_diagonal", "dot"), "distmult": ("diagonal", "dot"), "transe-l2": ("translation", "l2")}
+
+
+def unpack_optional(kind):
+    """Its last release compares Optional types by identity, which current Python no longer keeps."""
+    arguments = getattr(kind, "__args__", ())
+    if type(None) not in arguments:
+        raise TypeError("Not an optional type")
+    return arguments[0]
+
+
+schema.unpack_optional = unpack_optional
 
 
 def rate(job, work):
