@@ -37,6 +37,9 @@ export function kgJson(args, options = {}) {
 export const describeWithData = process.env.KG_DATA_DIR ? describe : describe.skip;
 export const dataPath = (...segments) => join(process.env.KG_DATA_DIR ?? '', ...segments);
 
+/** The devices to test beside cpu, as KG_TEST_DEVICES lists them. One that is missing fails its tests. */
+export const EXTRA_DEVICES = (process.env.KG_TEST_DEVICES ?? '').split(',').filter((name) => name && name !== 'cpu');
+
 /** Each value is within `tolerance` of the expected one, relative to the largest expected magnitude or to 1. */
 export function expectClose(actual, expected, tolerance = 1e-5) {
   expect(actual.length).toBe(expected.length);

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { InvalidArgumentError, Option, type Command, type OptionValues } from 'commander';
-import { InputError, KgError, suggest } from 'keplm/core';
+import { DEVICE_NAMES, InputError, KgError, suggest } from 'keplm/core';
 import type { TrainingResult } from 'keplm/workflows';
 import { fraction, positiveInteger, positiveNumber, wholeNumber } from './arguments';
 import { interruptibleJob } from './job';
@@ -8,7 +8,9 @@ import { table } from './output';
 
 export function withDeviceOptions(command: Command): Command {
   return command
-    .option('--device <name>', 'where the model runs (default: cpu)')
+    .addOption(
+      new Option('--device <name>', 'where the model runs (default: cpu); see kg doctor').choices(DEVICE_NAMES),
+    )
     .option('--threads <n>', 'threads to use (default: every core)', positiveInteger);
 }
 

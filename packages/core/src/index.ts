@@ -11,3 +11,4 @@ export * from './reporter';
 export * from './string-column';
 export * from './suggest';
 export * from './triple';
+export * from './devices';

@@ -1,7 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { Random } from 'keplm/core';
-import { expectClose } from 'keplm/testing';
+import { expectClose, EXTRA_DEVICES } from 'keplm/testing';
 import * as engine from './index';
 import { TRACED_KERNELS } from './trace/kernels';
 
@@ -27,15 +27,16 @@ async function evaluate(device, op, parameters) {
   const training = device.compileTraining((feeds) => ({ loss: tf.sum(tf.mul(tf.reshape(output(), [-1]), feeds.mix)) }));
   parameters.forEach(({ gradient }) => gradient.clear());
   await training.run({ mix: hostTensor(mix) }, new Random(1));
+  await device.sync();
   const loss = async () => (await inference.run({})).output.reduce((sum, value, at) => sum + value * mix[at], 0);
   return { values, gradients: parameters.map(({ gradient }) => gradient.toArray()), loss };
 }
 
-async function expectSameAsReference(op, shapes) {
+async function expectSameAsReference(op, shapes, device = compiled, tolerance = 1e-5) {
   const parameters = makeParameters(shapes);
-  const [actual, expected] = [await evaluate(compiled, op, parameters), await evaluate(reference, op, parameters)];
-  expectClose(actual.values, expected.values);
-  expected.gradients.forEach((gradient, at) => expectClose(actual.gradients[at], gradient));
+  const [actual, expected] = [await evaluate(device, op, parameters), await evaluate(reference, op, parameters)];
+  expectClose(actual.values, expected.values, tolerance);
+  expected.gradients.forEach((gradient, at) => expectClose(actual.gradients[at], gradient, tolerance));
 }
 
 const ONE = [[3, 4]];
@@ -268,3 +269,16 @@ describe('the compiled device', () => {
     await expect(program.run({ x: hostTensor(Float32Array.of(1)) })).rejects.toThrow(/cannot read/);
   });
 });
+
+for (const name of EXTRA_DEVICES) {
+  describe(`the ${name} device`, () => {
+    let device;
+    beforeAll(async () => (device = await openDevice({ device: name, threads: 1 })));
+    afterAll(() => device.dispose());
+
+    // WebGPU promises its sines and cosines to about this accuracy.
+    it.each([...KERNEL_CASES, ...CUSTOM_GRADIENTS])('agrees with the reference backend on %s', (_, op, shapes) =>
+      expectSameAsReference(op, shapes, device, 5e-4),
+    );
+  });
+}

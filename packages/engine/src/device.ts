@@ -1,6 +1,7 @@
 import type * as tf from '@tensorflow/tfjs';
 import type { Random } from 'keplm/core';
 import { mapFeeds, type Feeds, type HostData } from './host-tensor';
+import type { Optimizer } from './optimizer';
 import type { LossWeights, ModelFunction, RunContext } from './pass';
 
 /** Runs a model function, adding to the parameters' gradients if it trains. Results last until its next run. */
@@ -41,8 +42,19 @@ export abstract class Device {
     weights?: LossWeights,
   ): Runner<Inputs>;
 
-  /** Frees every program of this device, and its threads. */
+  /** Syncs, then frees every program of this device, and its threads. */
   abstract dispose(): Promise<void>;
+
+  /** Makes the optimiser's update wherever this device keeps the gradients. The arguments are `Optimizer.update`'s. */
+  async update(optimizer: Optimizer, step: number, rate: number, scale = 1): Promise<void> {
+    optimizer.update(step, rate, scale);
+  }
+
+  /**
+   * Brings parameters, gradients and optimiser state back to ordinary memory, if this device has a memory of its own.
+   * Its programs always see the present values. Any other code must wait for this after a step, or it gets an error.
+   */
+  async sync(): Promise<void> {}
 
   /** For inference: no gradients, and no dropout. */
   compile<Inputs extends Feeds, Name extends string>(

@@ -1,4 +1,5 @@
 import { KgError } from 'keplm/core';
+import { stillOnDevice } from './mirrored';
 import type { Parameter } from './parameter';
 
 /** The most values of one table that a step may touch by row. */
@@ -10,20 +11,38 @@ export class Gradient {
   private readonly touched: number[] = [];
   /** For each row, one more than its place in `touched`; 0 where untouched. */
   private places?: Int32Array;
+  /** Frees the part that a device holds in its own memory. */
+  private freeHeld?: () => void;
 
   constructor(private readonly parameter: Parameter) {}
 
   private get dense(): Float32Array {
-    return this.parameter.buffer('gradient', this.parameter.data.length);
+    return this.parameter.buffer('gradient', this.parameter.size);
   }
 
   private get compact(): Float32Array {
-    return this.parameter.buffer('rowGradient', Math.min(this.parameter.data.length, MAX_ROW_VALUES));
+    return this.parameter.buffer('rowGradient', Math.min(this.parameter.size, MAX_ROW_VALUES));
+  }
+
+  /** Whether ordinary memory holds any of it. */
+  get isOnHost(): boolean {
+    return this.hasDense || this.touched.length > 0;
+  }
+
+  /** Until `releaseDevice` or `clear`, which call `free`, the gradient cannot be read here. */
+  holdOnDevice(free: () => void): void {
+    if (this.freeHeld) throw stillOnDevice(`The gradient of "${this.parameter.name}"`);
+    this.freeHeld = free;
+  }
+
+  releaseDevice(): void {
+    this.freeHeld?.();
+    this.freeHeld = undefined;
   }
 
   /** Where a device writes the next whole gradient, before it calls `addDense`. */
   denseTarget(): Float32Array {
-    return this.hasDense ? this.parameter.buffer('laterGradient', this.parameter.data.length) : this.dense;
+    return this.hasDense ? this.parameter.buffer('laterGradient', this.parameter.size) : this.dense;
   }
 
   addDense(): void {
@@ -59,7 +78,8 @@ export class Gradient {
 
   /** Visits each run of rows that has a gradient, with the gradient's byte address in the parameter's heap. */
   forEachRun(visit: (firstRow: number, rowCount: number, address: number) => void): void {
-    const { width, kernels, shape } = this.parameter;
+    const { name, width, kernels, shape } = this.parameter;
+    if (this.freeHeld) throw stillOnDevice(`The gradient of "${name}"`);
     const start = this.touched.length > 0 ? this.compact.byteOffset : 0;
     if (!this.hasDense) return this.touched.forEach((row, place) => visit(row, 1, start + 4 * place * width));
     const { byteOffset } = this.dense;
@@ -81,6 +101,7 @@ export class Gradient {
   }
 
   clear(): void {
+    this.releaseDevice();
     this.hasDense = false;
     this.clearRows();
   }

@@ -1,3 +1,4 @@
+import { Mirrored } from './mirrored';
 import type { Parameter } from './parameter';
 
 export const OPTIMIZERS = ['adagrad', 'row-adagrad', 'adam'] as const;
@@ -12,6 +13,20 @@ export interface OptimizerSettings {
   clipNorm?: number;
 }
 
+/** The numbers of one update of one parameter. */
+export interface Coefficients {
+  /** Multiplies the gradient. */
+  scale: number;
+  /** Adam's two bias corrections are folded into these two. */
+  rate: number;
+  epsilon: number;
+  /** The shares of the latest gradient and of its square in Adam's averages. */
+  gain1: number;
+  gain2: number;
+  /** What weight decay leaves of a value. */
+  keep: number;
+}
+
 /** The state that an optimiser keeps for a parameter of this shape, in values. */
 export function optimizerStateSizes(kind: OptimizerSettings['kind'], rows: number, width: number): number[] {
   return { adagrad: [rows * width], 'row-adagrad': [rows], adam: [rows * width, rows * width] }[kind];
@@ -19,37 +34,67 @@ export function optimizerStateSizes(kind: OptimizerSettings['kind'], rows: numbe
 
 /** Applies the gradients that training programs have added up. Rows with no gradient are left alone, state and all. */
 export class Optimizer {
-  private readonly parameters: Parameter[];
-  private readonly slots: Float32Array[][];
+  readonly parameters: readonly Parameter[];
+  private readonly slots = new Map<Parameter, Mirrored[]>();
 
   constructor(
     parameters: readonly Parameter[],
-    private readonly settings: OptimizerSettings,
+    readonly settings: OptimizerSettings,
   ) {
     this.parameters = [...new Set(parameters)].filter(({ frozen }) => !frozen);
-    this.slots = this.parameters.map((parameter) => {
+    for (const parameter of this.parameters) {
+      // Optimisers of one parameter share their buffers, so a device must have given back an earlier one's state.
+      const { length: size } = parameter.mirror.forReading();
       parameter.gradient.clear();
-      return optimizerStateSizes(settings.kind, parameter.shape[0] ?? 1, parameter.width).map((length, index) =>
-        parameter.buffer(length === parameter.data.length ? `state${index}` : 'rowState', length).fill(0),
+      const slots = optimizerStateSizes(settings.kind, parameter.shape[0] ?? 1, parameter.width).map(
+        (length, index) => {
+          const buffer = parameter.buffer(length === size ? `state${index}` : 'rowState', length);
+          return new Mirrored(`${parameter.name}/${index}`, buffer.fill(0), [length]);
+        },
       );
-    });
+      this.slots.set(parameter, slots);
+    }
   }
 
   /** Live views by name: a checkpoint writes them out and reads back into them. */
   get state(): Map<string, Float32Array> {
-    return new Map(
-      this.parameters.flatMap(({ name }, at) => this.slots[at].map((slot, index) => [`${name}/${index}`, slot])),
-    );
+    return new Map([...this.slots.values()].flat().map((slot) => [slot.name, slot.forWriting()]));
   }
 
-  /** Makes update number `step` (counted from 1) from the gradients times `scale`, then clears them. */
+  stateOf(parameter: Parameter): Mirrored[] {
+    return this.slots.get(parameter)!;
+  }
+
+  /**
+   * Makes update number `step` (counted from 1) from the gradients times `scale`, then clears them. It works in
+   * ordinary memory; `Device.update` works on any device.
+   */
   update(step: number, rate: number, scale = 1): void {
-    const { clipNorm } = this.settings;
-    if (clipNorm) scale *= Math.min(1, clipNorm / (scale * this.gradientNorm() + 1e-6));
-    this.parameters.forEach((parameter, at) => {
-      parameter.gradient.forEachRun(this.rule(parameter, this.slots[at], step, rate * parameter.rateScale, scale));
+    if (this.settings.clipNorm) scale = this.clipped(scale, this.gradientNorm());
+    for (const parameter of this.parameters) {
+      parameter.gradient.forEachRun(this.rule(parameter, this.coefficients(parameter, step, rate, scale)));
       parameter.gradient.clear();
-    });
+    }
+  }
+
+  /** Lowers `scale` as far as clipping needs, for gradients of this joint norm. */
+  clipped(scale: number, norm: number): number {
+    return scale * Math.min(1, this.settings.clipNorm! / (scale * norm + 1e-6));
+  }
+
+  coefficients(parameter: Parameter, step: number, baseRate: number, scale: number): Coefficients {
+    const { kind, weightDecay = 0, betas = [0.9, 0.999], epsilon = kind === 'adam' ? 1e-8 : 1e-10 } = this.settings;
+    const rate = baseRate * parameter.rateScale;
+    if (kind !== 'adam') return { scale, rate, epsilon, gain1: 0, gain2: 0, keep: 1 };
+    const spread = Math.sqrt(1 - betas[1] ** step);
+    return {
+      scale,
+      rate: (rate * spread) / (1 - betas[0] ** step),
+      epsilon: epsilon * spread,
+      gain1: 1 - betas[0],
+      gain2: 1 - betas[1],
+      keep: parameter.decays ? 1 - rate * weightDecay : 1,
+    };
   }
 
   private gradientNorm(): number {
@@ -62,16 +107,12 @@ export class Optimizer {
 
   private rule(
     parameter: Parameter,
-    slots: Float32Array[],
-    step: number,
-    rate: number,
-    scale: number,
+    { scale, rate, epsilon, gain1, gain2, keep }: Coefficients,
   ): (row: number, count: number, gradient: number) => void {
-    const { kind, weightDecay = 0, betas = [0.9, 0.999], epsilon = kind === 'adam' ? 1e-8 : 1e-10 } = this.settings;
-    const { kernels } = parameter;
+    const { kernels, mirror } = parameter;
     const line = 4 * parameter.width;
-    const [values, first, second] = [parameter.data, ...slots].map(({ byteOffset }) => byteOffset);
-    switch (kind) {
+    const [values, first, second] = [mirror, ...this.stateOf(parameter)].map((each) => each.forWriting().byteOffset);
+    switch (this.settings.kind) {
       case 'adagrad':
         return (row, count, gradient) =>
           kernels.adagrad(values + row * line, gradient, first + row * line, count * line, scale, rate, epsilon);
@@ -81,27 +122,11 @@ export class Optimizer {
             kernels.rowAdagrad(values + row * line, gradient, first + 4 * row, line, scale, rate, epsilon);
           }
         };
-      case 'adam': {
-        const spread = Math.sqrt(1 - betas[1] ** step);
-        const corrected = (rate * spread) / (1 - betas[0] ** step);
-        const keep = parameter.decays ? 1 - rate * weightDecay : 1;
+      case 'adam':
         return (row, count, gradient) => {
-          const at = row * line;
-          kernels.adam(
-            values + at,
-            gradient,
-            first + at,
-            second + at,
-            count * line,
-            scale,
-            corrected,
-            epsilon * spread,
-            1 - betas[0],
-            1 - betas[1],
-            keep,
-          );
+          const [at, bytes] = [row * line, count * line];
+          kernels.adam(values + at, gradient, first + at, second + at, bytes, scale, rate, epsilon, gain1, gain2, keep);
         };
-      }
     }
   }
 }

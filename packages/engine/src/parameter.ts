@@ -2,6 +2,7 @@ import type * as tf from '@tensorflow/tfjs';
 import { formatBytes, KgError, type Random } from 'keplm/core';
 import { Gradient } from './gradient';
 import { sizeOf } from './host-tensor';
+import { Mirrored } from './mirrored';
 import { activePass } from './pass';
 import { MAX_HEAP_BYTES, reserve, withSlack, type Region, type UpdateKernels } from './simd/heap';
 
@@ -17,7 +18,7 @@ const MAX_BUFFERS = 7;
 
 /** A named array of trainable values. Tie two uses by handing both the same object. */
 export class Parameter {
-  readonly data: Float32Array;
+  readonly mirror: Mirrored;
   readonly gradient = new Gradient(this);
   readonly decays: boolean;
   rateScale: number;
@@ -34,7 +35,19 @@ export class Parameter {
     this.decays = decays;
     this.rateScale = rateScale;
     this.region = reserve(Math.min(MAX_HEAP_BYTES, MAX_BUFFERS * withSlack(4 * sizeOf(shape))));
-    this.data = this.buffer('data', sizeOf(shape));
+    this.mirror = new Mirrored(name, this.buffer('data', this.size), shape);
+  }
+
+  /**
+   * The values, to read or write. Asking for them tells a device that its copy may be out of date, so ask afresh for a
+   * write that follows a run, rather than keeping the array.
+   */
+  get data(): Float32Array {
+    return this.mirror.forWriting();
+  }
+
+  get size(): number {
+    return sizeOf(this.shape);
   }
 
   /** Values in one row. */
@@ -58,12 +71,14 @@ export class Parameter {
   }
 
   fillNormal(random: Random, deviation: number): this {
-    for (let i = 0; i < this.data.length; i++) this.data[i] = deviation * random.normal();
+    const { data } = this;
+    for (let i = 0; i < data.length; i++) data[i] = deviation * random.normal();
     return this;
   }
 
   fillUniform(random: Random, bound: number): this {
-    for (let i = 0; i < this.data.length; i++) this.data[i] = bound * (2 * random.next() - 1);
+    const { data } = this;
+    for (let i = 0; i < data.length; i++) data[i] = bound * (2 * random.next() - 1);
     return this;
   }
 

@@ -2,6 +2,7 @@ import * as tf from '@tensorflow/tfjs';
 import type { Random } from 'keplm/core';
 import { dropoutMask } from './dropout-masks';
 import { mapFeeds, sizeOf, type Feeds, type HostData, type HostTensor, type Tensors } from './host-tensor';
+import type { Mirrored } from './mirrored';
 import type { Parameter } from './parameter';
 
 /** What changes from one run of a program to the next. */
@@ -13,8 +14,13 @@ export interface RunContext {
 
 export type ReadInput = (context: RunContext) => HostData;
 
-/** How a device makes a tensor of outside data: at once, or as an input of the graph that it records. */
-export type InputFactory = (shape: number[], dtype: 'float32' | 'int32', read: ReadInput) => tf.Tensor;
+/** How a device makes a tensor of outside data: at once, or as an input of a recorded graph. A parameter brings its `mirror`. */
+export type InputFactory = (
+  shape: number[],
+  dtype: 'float32' | 'int32',
+  read: ReadInput,
+  mirror?: Mirrored,
+) => tf.Tensor;
 
 export interface ParameterGradient<Value> {
   parameter: Parameter;
@@ -67,7 +73,7 @@ class Pass {
     if (!this.sources.has(parameter))
       this.sources.set(
         parameter,
-        this.input(parameter.shape, 'float32', () => parameter.data),
+        this.input(parameter.shape, 'float32', () => parameter.mirror.forReading(), parameter.mirror),
       );
     return this.sources.get(parameter)!;
   }
@@ -149,7 +155,7 @@ export function takeResult<Value>(
 export function onBackend<Result>(name: string, work: () => Result): Result {
   tf.backend(); // Makes TF.js choose its default, if nothing has yet.
   const previous = tf.getBackend();
-  // Both of our backends start synchronously, so the switch is complete when the call returns.
+  // All of our backends start synchronously, so the switch is complete when the call returns.
   void tf.setBackend(name);
   try {
     return work();

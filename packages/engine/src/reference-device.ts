@@ -1,38 +1,26 @@
 import * as tf from '@tensorflow/tfjs';
-import { Device, type Runner } from './device';
-import type { Feeds, HostData } from './host-tensor';
-import { onBackend, runPass, takeResult, type InputFactory, type LossWeights, type ModelFunction } from './pass';
+import type { Runner } from './device';
+import type { Feeds } from './host-tensor';
+import { onBackend, type LossWeights, type ModelFunction } from './pass';
+import { Eager } from './resident/eager';
+import { ResidentDevice } from './resident/resident-device';
 
-/** Runs functions eagerly on TF.js's pure-JavaScript backend. Hundreds of times slower: for checking, never training. */
-export class ReferenceDevice extends Device {
-  readonly description = 'reference (TensorFlow.js, pure JavaScript)';
-
+/**
+ * Runs functions eagerly on TF.js's pure-JavaScript backend, and keeps nothing from one run to the next. Hundreds of
+ * times slower: for checking, never training.
+ */
+export class ReferenceDevice extends ResidentDevice<tf.Tensor> {
   constructor() {
-    super();
+    super(new Eager('cpu', 'reference (TensorFlow.js, pure JavaScript)'));
     // Otherwise the backend advises, at length, to install a faster one.
     onBackend('cpu', () => Object.assign(tf.backend(), { firstUse: false }));
   }
 
-  protected createRunner<Inputs extends Feeds>(model: ModelFunction<Inputs>, weights?: LossWeights): Runner<Inputs> {
-    return {
-      run: async (feeds, context) => {
-        const input: InputFactory = (shape, dtype, read) => tf.tensor(read(context).slice(), shape, dtype);
-        const { outputs, gradients } = onBackend('cpu', () =>
-          takeResult(runPass(model, feeds, input, weights), (tensor) => tensor.dataSync() as HostData),
-        );
-        for (const { parameter, ids, values } of gradients) {
-          if (ids) {
-            parameter.gradient.addRows(ids as Int32Array, values as Float32Array);
-          } else {
-            parameter.gradient.denseTarget().set(values);
-            parameter.gradient.addDense();
-          }
-        }
-        return outputs;
-      },
-      dispose: async () => undefined,
-    };
+  protected override createRunner<Inputs extends Feeds>(
+    model: ModelFunction<Inputs>,
+    weights?: LossWeights,
+  ): Runner<Inputs> {
+    const runner = super.createRunner(model, weights);
+    return { ...runner, run: (feeds, context) => runner.run(feeds, context).finally(() => this.sync()) };
   }
-
-  async dispose(): Promise<void> {}
 }

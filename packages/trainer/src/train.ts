@@ -51,9 +51,9 @@ export async function train<Batch extends Feeds>(
 ): Promise<TrainingResult> {
   const program = device.compileTraining<Batch>((batch) => method.losses(batch), method.lossWeights);
   try {
-    const training = new Training(method, run, program, control);
+    const training = new Training(method, run, device, program, control);
     await run.begin(graph);
-    return await training.complete(device.description);
+    return await training.complete();
   } finally {
     await program.dispose();
   }
@@ -72,6 +72,7 @@ class Training<Batch extends Feeds> {
   constructor(
     private readonly method: Method<Batch>,
     private readonly run: Run,
+    private readonly device: Device,
     private readonly program: TrainingProgram<Batch>,
     private readonly control: TrainingControl,
   ) {
@@ -79,8 +80,9 @@ class Training<Batch extends Feeds> {
     this.reporter = control.reporter ?? silentReporter;
   }
 
-  async complete(device: string): Promise<TrainingResult> {
+  async complete(): Promise<TrainingResult> {
     const { method, run, reporter } = this;
+    const device = this.device.description;
     if (run.resuming) this.state = await loadCheckpoint(run, method.parameters, this.optimizer);
     const { state } = this;
     const resumedFromStep = state.step;
@@ -169,7 +171,7 @@ class Training<Batch extends Feeds> {
     const losses = await this.program.run(await batch.build(random), random);
     if (!Object.values(losses).every(Number.isFinite)) throw diverged('The loss', state.step + 1);
     const rate = settings.lr * rateFactor(settings, this.share(0), this.share(1, batch.examples));
-    this.optimizer.update(++state.step, rate);
+    await this.device.update(this.optimizer, ++state.step, rate);
     state.batch++;
     state.examples += batch.examples;
     this.log.addLosses(losses);
@@ -217,6 +219,7 @@ class Training<Batch extends Feeds> {
   private async validate(): Promise<Metrics> {
     const { state } = this;
     const started = now();
+    await this.device.sync();
     const metrics = (await this.method.validation?.run(this.control)) ?? {};
     Object.assign(state, { validationSeconds: now() - started, validatedAt: state.examples });
     this.log.flushLosses(this.position());
@@ -242,6 +245,7 @@ class Training<Batch extends Feeds> {
 
   private async checkpoint(): Promise<void> {
     const started = now();
+    await this.device.sync();
     this.log.flushLosses(this.position());
     Object.assign(this.state, { elapsedSeconds: started - this.origin, logBytes: this.log.bytes });
     await saveCheckpoint(this.run, this.method.parameters, this.optimizer, this.state);

@@ -9,7 +9,7 @@ import { Session } from './session';
 import { isHostNode, planStages, type Stage } from './stages';
 
 /** Gives each result a node of its own to write it, since an input, a constant or a shared value has none. */
-function withOwnNodes({ outputs, gradients }: PassResult<Value>): PassResult<Value> {
+export function withOwnNodes({ outputs, gradients }: PassResult<Value>): PassResult<Value> {
   const taken = new Set<Value>();
   const own = (value: Value): Value => {
     const result = value.node && !taken.has(value) ? value : emit('Identity', [value], value.shape);
@@ -26,6 +26,11 @@ function withOwnNodes({ outputs, gradients }: PassResult<Value>): PassResult<Val
   };
 }
 
+export const resultValues = ({ outputs, gradients }: PassResult<Value>): Value[] => [
+  ...Object.values(outputs),
+  ...gradients.flatMap(({ ids, values }) => (ids ? [ids, values] : [values])),
+];
+
 /** One recorded graph, ready to run. Every array that it writes is allocated once. */
 export class Executable {
   private readonly arrays = new Map<Value, HostData>();
@@ -40,10 +45,7 @@ export class Executable {
 
   static async create(recorded: Trace, runtime: Runtime, startTeam: () => Promise<ThreadTeam>): Promise<Executable> {
     const result = withOwnNodes(recorded);
-    const plan = planStages([
-      ...Object.values(result.outputs),
-      ...result.gradients.flatMap(({ ids, values }) => (ids ? [ids, values] : [values])),
-    ]);
+    const plan = planStages(resultValues(result));
     const stages = await Promise.all(
       plan.map(async (stage) =>
         isHostNode(stage.nodes[0]) ? stage : { ...stage, session: await Session.load(stage, runtime) },

@@ -8,12 +8,24 @@ export interface Runtime {
   createSession(model: Uint8Array): Promise<InferenceSession>;
 }
 
-/** Loads ONNX Runtime: the native build, or where there is none for this machine, the WebAssembly one. */
-export async function loadRuntime(threads: number, reporter: Reporter): Promise<Runtime> {
+export type NativeRuntime = Pick<typeof import('onnxruntime-common'), 'InferenceSession' | 'Tensor'>;
+
+export const SESSION_OPTIONS: InferenceSession.SessionOptions = {
+  // The tracer has already simplified the graph; constant folding would only write out its broadcasts.
+  graphOptimizationLevel: 'disabled',
+  logSeverityLevel: 3,
+};
+
+export async function loadNativeRuntime(): Promise<NativeRuntime> {
   // Official builds report usage to their maker unless this is set before the library loads.
   process.env.ORT_DISABLE_TELEMETRY ??= '1';
+  return import('onnxruntime-node');
+}
+
+/** Loads ONNX Runtime: the native build, or where there is none for this machine, the WebAssembly one. */
+export async function loadRuntime(threads: number, reporter: Reporter): Promise<Runtime> {
   let native = true;
-  const ort = await import('onnxruntime-node').catch(async () => {
+  const ort = await loadNativeRuntime().catch(async () => {
     native = false;
     reporter.message(
       'onnxruntime-node did not load, so the several times slower onnxruntime-web stands in. ' +
@@ -24,10 +36,8 @@ export async function loadRuntime(threads: number, reporter: Reporter): Promise<
     return web;
   });
   const options: InferenceSession.SessionOptions = {
+    ...SESSION_OPTIONS,
     intraOpNumThreads: threads,
-    // The tracer has already simplified the graph; constant folding would only write out its broadcasts.
-    graphOptimizationLevel: 'disabled',
-    logSeverityLevel: 3,
     // Each session has its own threads, and those left spinning would take cores from whatever runs next.
     extra: { session: { force_spinning_stop: '1' } },
   };

@@ -1,21 +1,12 @@
 // Operations on chosen cells of a [rows, columns] matrix. `cells` is int32 [count]: row × columns + column, all distinct.
 import * as tf from '@tensorflow/tfjs';
-import { emit } from '../trace/graph';
-import { reshape } from '../trace/simplify';
-import { fused } from '../trace/tracer';
 import { withGradient } from './with-gradient';
+import { writeRows } from './write-rows';
 
 const read = (matrix: tf.Tensor, cells: tf.Tensor): tf.Tensor => tf.gather(tf.reshape(matrix, [-1]), cells);
 
-/** Takes no pass over the matrix when nothing else still needs it, as ONNX Runtime then writes in place. */
-function write(matrix: tf.Tensor, cells: tf.Tensor, values: tf.Tensor): tf.Tensor {
-  const flat = [matrix.size];
-  return fused(
-    [matrix, cells, values],
-    (x, at, updates) => reshape(emit('ScatterElements', [reshape(x, flat), at, updates], flat), x.shape),
-    () => tf.reshape(tf.tensorScatterUpdate(tf.reshape(matrix, flat), tf.expandDims(cells, 1), values), matrix.shape),
-  )[0];
-}
+const write = (matrix: tf.Tensor, cells: tf.Tensor, values: tf.Tensor): tf.Tensor =>
+  tf.reshape(writeRows(tf.reshape(matrix, [-1]), cells, values), matrix.shape);
 
 /** [count]: the values in the cells. */
 export function pickCells(matrix: tf.Tensor, cells: tf.Tensor): tf.Tensor {

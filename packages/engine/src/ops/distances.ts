@@ -1,7 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { emit, emitMany, type HostKernel } from '../trace/graph';
 import { withoutFactor, scale } from '../trace/simplify';
-import { fused } from '../trace/tracer';
+import { fusedOnHost } from '../trace/tracer';
 import { withGradient } from './with-gradient';
 
 /** `modulus` sums the moduli of complex differences; a vector holds its real parts, then its imaginary parts. */
@@ -54,13 +54,37 @@ function backwardKernel(distance: Distance, count: number, columns: number, widt
   };
 }
 
-/** [queries, candidates, width] */
-const gaps = (queries: tf.Tensor, candidates: tf.Tensor): tf.Tensor => tf.sub(tf.expandDims(queries, 1), candidates);
+/** The most differences that exist at once where there is no kernel: 64 MB of them, or one vector's if that is more. */
+const BLOCK_VALUES = 2 ** 24;
 
-function portableGradients(distance: Distance, gap: tf.Tensor, gradient: tf.Tensor): tf.Tensor[] {
-  const direction = distance === 'l1' ? tf.sign(gap) : tf.div(gap, tf.tile(moduli(gap), [1, 1, 2]));
-  const weighted = tf.mul(direction, tf.expandDims(gradient, 2));
-  return [tf.sum(weighted, 1), tf.neg(tf.sum(weighted, 0))];
+/**
+ * Cuts `vectors` and any matrices beside it into blocks of rows, and joins what `reduce` makes of each block's
+ * differences from `others`, [block, others, width].
+ */
+function inBlocks(
+  [vectors, ...beside]: tf.Tensor[],
+  others: tf.Tensor,
+  reduce: (gaps: tf.Tensor, ...beside: tf.Tensor[]) => tf.Tensor,
+): tf.Tensor {
+  const [count] = vectors.shape;
+  const height = Math.max(1, Math.floor(BLOCK_VALUES / others.size));
+  const blockAt = (first: number): tf.Tensor => {
+    const [block, ...rest] = [vectors, ...beside].map((x) => tf.slice(x, first, Math.min(height, count - first)));
+    return reduce(tf.sub(tf.expandDims(block, 1), others), ...rest);
+  };
+  return tf.concat(Array.from({ length: Math.ceil(count / height) }, (_, at) => tf.tidy(() => blockAt(at * height))));
+}
+
+/**
+ * The gradient for `vectors`, from `upstream` [vectors, others]. Each side makes the differences anew: were they
+ * shared, a graph's runtime could keep every block until it came to the second side.
+ */
+function portableGradient(distance: Distance, vectors: tf.Tensor, others: tf.Tensor, upstream: tf.Tensor): tf.Tensor {
+  return inBlocks([vectors, upstream], others, (gaps, weights) => {
+    const lengths = distance === 'l1' ? undefined : moduli(gaps);
+    const directions = lengths ? tf.div(gaps, tf.concat([lengths, lengths], 2)) : tf.sign(gaps);
+    return tf.reshape(tf.matMul(tf.expandDims(weights, 1), directions), [-1, others.shape[1]!]);
+  });
 }
 
 /** Pads each part of the vectors with zeros to whole SIMD lanes, which changes no distance. */
@@ -88,15 +112,15 @@ export function pairwiseDistance(distance: Distance, queryVectors: tf.Tensor, ca
   return withGradient(
     [queries, candidates],
     () => ({
-      value: fused(
+      value: fusedOnHost(
         [queries, candidates],
         (...inputs) => emit(forwardKernel(distance, count, columns, width), inputs, [count, columns]),
-        () => vectorLength(distance, gaps(queries, candidates)),
+        () => inBlocks([queries], candidates, (gaps) => vectorLength(distance, gaps)),
       )[0],
       saved: [queries, candidates],
     }),
     (gradient, [queries, candidates]) =>
-      fused(
+      fusedOnHost(
         [queries, candidates, gradient],
         (query, candidate, upstream) => {
           // A constant factor is cheaper on the two small results than on the large matrix.
@@ -106,7 +130,10 @@ export function pairwiseDistance(distance: Distance, queryVectors: tf.Tensor, ca
             scale(value, factor),
           );
         },
-        () => portableGradients(distance, gaps(queries, candidates), gradient),
+        () => [
+          portableGradient(distance, queries, candidates, gradient),
+          portableGradient(distance, candidates, queries, tf.transpose(gradient)),
+        ],
       ),
   );
 }

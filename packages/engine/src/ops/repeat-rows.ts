@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { emit, type HostKernel } from '../trace/graph';
-import { fused } from '../trace/tracer';
+import { fusedOnHost } from '../trace/tracer';
 import { withGradient } from './with-gradient';
 
 const sumRows: HostKernel = ([values, rows], [sums], team) => {
@@ -24,7 +24,7 @@ export function repeatRows(matrix: tf.Tensor, rows: tf.Tensor): tf.Tensor {
     [matrix],
     () => ({ value: tf.gather(matrix, rows), saved: [rows] }),
     (gradient, [rows]) =>
-      fused(
+      fusedOnHost(
         [gradient, rows],
         (...inputs) => emit(sumRows, inputs, shape),
         () => tf.unsortedSegmentSum(gradient, rows as tf.Tensor1D, shape[0]),

@@ -1,4 +1,5 @@
 import type { HostData } from '../host-tensor';
+import type { Mirrored } from '../mirrored';
 import type { ReadInput } from '../pass';
 import type { ThreadTeam } from '../simd/thread-team';
 
@@ -11,6 +12,8 @@ export interface Value {
   node?: GraphNode;
   constant?: ArrayLike<number>;
   read?: ReadInput;
+  /** Beside `read`, for a parameter. */
+  mirror?: Mirrored;
 }
 
 /** A number is an integer attribute of ONNX; `{ float }` is a real one. */

@@ -53,6 +53,12 @@ function expandDims(x: Value, axis: number): Value {
   return reshape(x, x.shape.toSpliced(axis < 0 ? axis + x.shape.length + 1 : axis, 0, 1));
 }
 
+/** A row index for each value of `shape`, as ScatterElements wants them, from one for each row. */
+export function rowTargets(ids: Value, shape: number[]): Value {
+  const column = shape.map((length, axis) => (axis === 0 ? length : 1));
+  return broadcast(reshape(ids, column), shape);
+}
+
 export const TRACED_KERNELS: Record<string, TracedKernel> = {
   Abs: unary('Abs'),
   Cos: unary('Cos'),
@@ -155,13 +161,7 @@ export const TRACED_KERNELS: Record<string, TracedKernel> = {
     const shape = withLength(x.shape, 0, numSegments);
     // ScatterND would share the rows out among threads, which then race where an id repeats. This operator gives
     // each thread its own columns, or uses one thread.
-    const targets = broadcast(
-      reshape(
-        segmentIds,
-        x.shape.map((length, axis) => (axis === 0 ? length : 1)),
-      ),
-      x.shape,
-    );
+    const targets = rowTargets(segmentIds, x.shape);
     return emit('ScatterElements', [broadcast(scalar(0), shape), targets, x], shape, { axis: 0, reduction: 'add' });
   },
 };

@@ -65,10 +65,22 @@ export interface Trace extends PassResult<Value> {
   inputs: Value[];
 }
 
-/** Records what `model` does with feeds of these shapes, and its backward pass if `weights` is given. */
-export function trace<Inputs extends Feeds>(model: ModelFunction<Inputs>, feeds: Inputs, weights?: LossWeights): Trace {
+let hostKernelsAllowed = true;
+
+/**
+ * Records what `model` does with feeds of these shapes, and its backward pass if `weights` is given. Without
+ * `hostKernels` the graph is ONNX throughout.
+ */
+export function trace<Inputs extends Feeds>(
+  model: ModelFunction<Inputs>,
+  feeds: Inputs,
+  weights?: LossWeights,
+  { hostKernels = true } = {},
+): Trace {
   const inputs: Value[] = [];
-  const input: InputFactory = (shape, dtype, read) => tensorOf(inputs[inputs.push({ shape, dtype, read }) - 1]);
+  const input: InputFactory = (shape, dtype, read, mirror) =>
+    tensorOf(inputs[inputs.push({ shape, dtype, read, mirror }) - 1]);
+  hostKernelsAllowed = hostKernels;
   return { inputs, ...onBackend(BACKEND, () => takeResult(runPass(model, feeds, input, weights), valueOf)) };
 }
 
@@ -83,3 +95,7 @@ export function fused(
 ): tf.Tensor[] {
   return tf.getBackend() === BACKEND ? [compiled(...inputs.map(valueOf))].flat().map(tensorOf) : [portable()].flat();
 }
+
+/** `fused`, for a faster form that emits a host kernel. On a GPU that would send the values to and fro. */
+export const fusedOnHost: typeof fused = (inputs, compiled, portable) =>
+  hostKernelsAllowed ? fused(inputs, compiled, portable) : [portable()].flat();
