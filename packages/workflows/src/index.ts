@@ -50,3 +50,6 @@ export type { EmbedOptions } from './embed-texts';
 export const embedTexts = lazy(async () => (await import('./embed-texts')).embedTexts);
 export type { PretrainOptions, PretrainResult } from './pretrain';
 export const pretrain = lazy(async () => (await import('./pretrain')).pretrain);
+
+export type { DeviceCheck, DeviceFinding } from './check-devices';
+export const checkDevices = lazy(async () => (await import('./check-devices')).checkDevices);

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { registerExportTriples } from './export-triples';
 import { registerDatasets, registerImport } from './import';
 import { registerAudit } from './audit';
+import { registerDoctor } from './doctor';
 import { registerEncoder } from './encoder';
 import { registerPretrain } from './pretrain';
 import { registerEval } from './eval';
@@ -25,4 +26,5 @@ export const COMMANDS: ((program: Command) => void)[] = [
   registerEval,
   registerPredict,
   registerExportEmbeddings,
+  registerDoctor,
 ];
