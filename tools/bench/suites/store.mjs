@@ -1,34 +1,14 @@
 // Import, queries and snapshot on the generated graph, at a tenth of Wikidata5M's size and, with --full, at all of it.
-import { spawnSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { generateGraph } from '../../generate-graph.mjs';
+import { callInNewProcess, kg } from '../measure.mjs';
 import { runPeer } from '../peer.mjs';
 
-const dist = (file) => JSON.stringify(fileURLToPath(new URL(`../../../dist/${file}`, import.meta.url)));
 const PEERS = { pandas: 'pandas', pyarrow: 'pandas, pyarrow engine', pykeen: 'PyKEEN' };
 
-/** Runs a program in a new process. Returns its seconds, start-up included, and the numbers that it left in `found`. */
-function measure(program, args = []) {
-  const report = 'JSON.stringify({ megabytes: process.resourceUsage().maxRSS * 1024e-6, ...found })';
-  const code = `const found = {}; process.on('exit', () => console.error(${report})); ${program}`;
-  const start = performance.now();
-  const { status, stderr } = spawnSync(process.execPath, ['-e', code, 'kg', ...args], {
-    encoding: 'utf8',
-    stdio: ['ignore', 'ignore', 'pipe'],
-  });
-  if (status !== 0) throw new Error(stderr);
-  return { seconds: (performance.now() - start) / 1000, ...JSON.parse(stderr.trim().split('\n').at(-1)) };
-}
-
-const kg = (...args) => measure(`require(${dist('kg.js')})`, args);
-
 /** The seconds of one library call, with opening the store. */
-const call = (job, options) =>
-  measure(`const start = performance.now();
-    require(${dist('workflows.js')}).${job}(${JSON.stringify(options)})
-      .then(() => (found.seconds = (performance.now() - start) / 1000));`).seconds;
+const call = (job, options) => callInNewProcess(job, options).seconds;
 
 const best = (runs, time) => Math.min(...Array.from({ length: runs }, (_, run) => time(run)));
 

@@ -1,0 +1,28 @@
+// Time and peak memory of work done in a process of its own.
+import { spawnSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+
+const dist = (file) => JSON.stringify(fileURLToPath(new URL(`../../dist/${file}`, import.meta.url)));
+
+/** Runs a program in a new process. Returns its seconds, start-up included, and the numbers that it left in `found`. */
+function measure(program, args = []) {
+  const report = 'JSON.stringify({ megabytes: process.resourceUsage().maxRSS * 1024e-6, ...found })';
+  const code = `const found = {}; process.on('exit', () => console.error(${report})); ${program}`;
+  const start = performance.now();
+  const { status, stderr } = spawnSync(process.execPath, ['-e', code, 'kg', ...args], {
+    encoding: 'utf8',
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
+  if (status !== 0) throw new Error(stderr);
+  return { seconds: (performance.now() - start) / 1000, ...JSON.parse(stderr.trim().split('\n').at(-1)) };
+}
+
+export const kg = (...args) => measure(`require(${dist('kg.js')})`, args);
+
+/** One library call: its seconds, from loading its libraries on, and its `result` if that is wanted. */
+export const callInNewProcess = (job, options, { withResult = false } = {}) =>
+  measure(`const start = performance.now();
+    require(${dist('workflows.js')}).${job}(${JSON.stringify(options)}).then((result) => {
+      found.seconds = (performance.now() - start) / 1000;
+      if (${withResult}) found.result = result;
+    });`);
