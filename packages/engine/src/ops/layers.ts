@@ -5,6 +5,9 @@ import { emit, emitMany } from '../trace/graph';
 import { fused } from '../trace/tracer';
 import { withGradient } from './with-gradient';
 
+/** As a product with ones, which ONNX Runtime does twice as fast as it sums down columns. */
+const columnSums = (x: tf.Tensor): tf.Tensor => tf.reshape(tf.matMul(tf.ones([1, x.shape[0]]), x), [-1]);
+
 /** `x`: [rows, in]; `weight`: [out, in]; `bias`: [out]. */
 export function linear(x: tf.Tensor, weight: tf.Tensor, bias: tf.Tensor): tf.Tensor {
   const forward = (): tf.Tensor[] =>
@@ -16,7 +19,7 @@ export function linear(x: tf.Tensor, weight: tf.Tensor, bias: tf.Tensor): tf.Ten
   return withGradient(
     [x, weight, bias],
     () => ({ value: forward()[0], saved: [x, weight] }),
-    (gradient, [x, weight]) => [tf.matMul(gradient, weight), tf.matMul(gradient, x, true, false), tf.sum(gradient, 0)],
+    (gradient, [x, weight]) => [tf.matMul(gradient, weight), tf.matMul(gradient, x, true, false), columnSums(gradient)],
   );
 }
 
@@ -46,29 +49,33 @@ export function layerNorm(x: tf.Tensor, gain: tf.Tensor, bias: tf.Tensor, epsilo
       const projection = tf.add(tf.mul(normal, rowMean(tf.mul(scaled, normal))), rowMean(scaled));
       return [
         tf.mul(tf.sub(scaled, projection), inverseSpread),
-        tf.sum(tf.mul(gradient, normal), 0),
-        tf.sum(gradient, 0),
+        columnSums(tf.mul(gradient, normal)),
+        columnSums(gradient),
       ];
     },
   );
 }
 
+/** Too small to change any float32 that matters, and it makes x Φ(x) / x come out as ½ at zero. */
+const NUDGE = 2 ** -100;
+
 /** The exact form, x Φ(x). */
 export function gelu(x: tf.Tensor): tf.Tensor {
-  const cumulative = (x: tf.Tensor): tf.Tensor => tf.mul(tf.add(tf.erf(tf.mul(x, Math.SQRT1_2)), 1), 0.5);
   return withGradient(
     [x],
-    () => ({
-      value: fused(
+    () => {
+      const [value] = fused(
         [x],
         (input) => emit('Gelu', [input], x.shape),
-        () => tf.mul(x, cumulative(x)),
-      )[0],
-      saved: [x],
-    }),
-    (gradient, [x]) => {
+        () => tf.mul(x, tf.mul(tf.add(tf.erf(tf.mul(x, Math.SQRT1_2)), 1), 0.5)),
+      );
+      return { value, saved: [x, value] };
+    },
+    (gradient, [x, value]) => {
+      // Dividing the output by the input costs far less than a second error function.
+      const cumulative = tf.div(tf.add(value, NUDGE / 2), tf.add(x, NUDGE));
       const density = tf.mul(tf.exp(tf.mul(tf.square(x), -0.5)), 1 / Math.sqrt(2 * Math.PI));
-      return [tf.mul(gradient, tf.add(cumulative(x), tf.mul(x, density)))];
+      return [tf.mul(gradient, tf.add(cumulative, tf.mul(x, density)))];
     },
   );
 }
