@@ -4,7 +4,7 @@ import type { EntityTexts } from './entity-texts';
 import type { TripleIndex } from './triple-index';
 
 /** A larger neighbourhood has more triples for each text encoded, and leaves room for fewer unrelated negatives. */
-const NEIGHBORHOOD_SIZE = 8;
+const NEIGHBORHOOD_SIZE = 12;
 /** A draw ends after this many neighbourhoods in a row that were wholly in the batch already. */
 const MAX_REPEATS = 50;
 /** Or after this many texts that found no room, while shorter ones filled the gaps. */

@@ -7,7 +7,7 @@ import { withoutSelfLinks } from '../self-links';
 import type { KeplerSettings } from './settings';
 
 /** The relations are new, and the encoder under them is not. */
-const RELATION_RATE_SCALE = 20;
+const RELATION_RATE_SCALE = 50;
 
 /** All that ranking needs of a KEPLER model. The entity vectors are the encoder's output, and are not trained. */
 export class EntityVectors {

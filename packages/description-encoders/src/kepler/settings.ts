@@ -65,12 +65,12 @@ export async function defaultKeplerSettings(
     score,
     pool: 'mean',
     // An L1 distance is about this many times the L2 distance.
-    temperature: 0.05 * (score === 'transe' ? Math.round(Math.sqrt((2 * hidden) / Math.PI)) : 1),
+    temperature: 0.07 * (score === 'transe' ? Math.round(Math.sqrt((2 * hidden) / Math.PI)) : 1),
     maxLength,
     batchTokens: tokens,
     batchSize: queries,
     mlmShare: 0.08,
-    mlmWeight: 0.1,
+    mlmWeight: 1,
     dropout: 0,
     seed: 0,
     // 2e-4 for MiniLM. A wider model takes smaller steps.
