@@ -6,7 +6,7 @@ import keplm from 'keplm';
 
 const MINI_LM = 'sentence-transformers/all-MiniLM-L6-v2';
 const KEPLER_MINUTES = 2;
-const SHOWN_QUERIES = 5;
+const QUERY_SPACING = 20;
 const PATHS = ['store', 'complex', 'new-encoder', 'untrained', 'kepler', 'queries.tsv'].map(
   (name) => `demo-output/${name}`,
 );
@@ -73,12 +73,12 @@ for (const [name, { mrr, hits1, hits10 }] of scores) {
   console.log(name.padEnd(17) + [mrr, hits1, hits10].map((value) => value.toFixed(3).padStart(8)).join(''));
 }
 
-say(`Ask KEPLER about the first ${SHOWN_QUERIES} held-out "is a kind of" links.`);
+say(`Ask KEPLER about every ${QUERY_SPACING}th held-out "is a kind of" link.`);
 const lines = kg(`export triples --store ${store} --split test --format jsonl`, { capture: true }).trim().split('\n');
 const facts = lines
   .map((line) => JSON.parse(line))
   .filter(({ relation }) => relation === 'hypernym')
-  .slice(0, SHOWN_QUERIES);
+  .filter((_, at) => (at + 1) % QUERY_SPACING === 0);
 writeFileSync(queries, facts.map(({ head, relation }) => `${head}\t${relation}\t?\n`).join(''));
 const answers = JSON.parse(kg(`predict ${kepler} --queries ${queries} --top 3 --json`, { capture: true }));
 const wordOf = (id) => id.replace(/\.n\.\d+$/, '').replaceAll('_', ' ');

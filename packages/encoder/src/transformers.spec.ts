@@ -9,6 +9,9 @@ import { expectSameGradients, expectSameStates, readReference } from './testing/
 
 const MINI_LM = 'sentence-transformers/all-MiniLM-L6-v2';
 
+// The first test may have to download the model.
+jest.setTimeout(600_000);
+
 function referenceOf(model) {
   const out = join(scratchFolder(), 'reference.safetensors');
   execFileSync(process.env.KG_PYTHON, [join(__dirname, '../../../tools/reference/bert.py'), 'reference', model, out], {

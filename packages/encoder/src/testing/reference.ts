@@ -5,6 +5,9 @@ import { hostTensor, SafetensorsFile } from 'keplm/engine';
 import { expectClose } from 'keplm/testing';
 import { Packer } from '../packing';
 
+// Under Jest each use of a global is slow, and MiniLM has 22 million gradients to compare.
+const { abs, max } = Math;
+
 export const TINY_BERT = join(__dirname, '../fixtures/tiny-bert');
 
 export function readReference(path = join(TINY_BERT, 'reference.safetensors')) {
@@ -36,7 +39,7 @@ export async function statesOf(device, bert, packer) {
 
 export const largestGap = (actual, expected) =>
   actual.length === expected.length
-    ? expected.reduce((most, value, at) => Math.max(most, Math.abs(value - actual[at])), 0)
+    ? expected.reduce((most, value, at) => max(most, abs(value - actual[at])), 0)
     : Infinity;
 
 export async function expectSameStates(device, { bert, tokenizer }, reference, tolerance) {
@@ -70,7 +73,7 @@ export async function expectSameGradients(device, { bert, maskedLmHead, tokenize
   expect(parameters.map(({ name }) => `gradient/${name}`).sort()).toEqual(expectedNames.sort());
   for (const { name, gradient } of parameters) {
     const expected = reference.tensors.get(`gradient/${name}`);
-    const largest = expected.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+    const largest = expected.reduce((most, value) => max(most, abs(value)), 0);
     // A key's bias moves all of a row's logits alike, so its gradient is only rounding.
     expect(largestGap(gradient.toArray(), expected)).toBeLessThan(tolerance * largest + 1e-6);
   }
