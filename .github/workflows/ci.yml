@@ -21,4 +21,5 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: apt-get update && apt-get install --yes python3-venv
+      - uses: mamba-org/setup-micromamba@v2
       - run: bash .ci/run

@@ -65,14 +65,17 @@ export class WarmStart {
     return start;
   }
 
-  /** The settings that the new run must share. */
-  get shape(): Pick<EmbeddingSettings, 'dim' | 'reciprocal'> {
-    return { dim: this.run.settings.dim, reciprocal: this.run.settings.reciprocal };
+  /**
+   * The new run's defaults: the earlier run's shape, and a rising rate, since a fresh optimiser's first step at the
+   * full rate would wipe out the vectors.
+   */
+  get settings(): Pick<EmbeddingSettings, 'dim' | 'reciprocal' | 'warmup'> {
+    return { dim: this.run.settings.dim, reciprocal: this.run.settings.reciprocal, warmup: 0.3 };
   }
 
   async copyInto(embeddings: Embeddings, reporter: Reporter): Promise<void> {
     const { entityPlaces, relationPlaces } = this;
-    const { dim, reciprocal } = this.shape;
+    const { dim, reciprocal } = this.settings;
     const relationCount = this.graph.relations.ids.length;
     if (embeddings.entities.width !== dim || embeddings.relations.parameter.shape[0] > relationCount !== reciprocal) {
       throw new KgError(

@@ -49,7 +49,7 @@ export async function trainEmbeddings(options: TrainEmbeddingsOptions): Promise<
   const earlier = warmStart === undefined ? undefined : await WarmStart.open(warmStart, model, stored);
 
   const given = { ...asked, model: model.name };
-  const defaults = { ...overlaySettings(defaultSettings(model, size), presets), ...earlier?.shape };
+  const defaults = { ...overlaySettings(defaultSettings(model, size), presets), ...earlier?.settings };
   const run = await Run.plan<EmbeddingSettings>({ ...job, kind: 'embeddings', fingerprint, defaults, given });
   const { settings } = run;
   checkEmbeddingSettings(settings);
