@@ -14,7 +14,7 @@ export function namedAt({ ids, names }: Vocabulary, index: number): Named {
 
 /**
  * Finds ids or names in a run's vocabulary, in one scan for all of `wanted`, and returns a look-up for them.
- * An id wins over a name, and an exact name over one that differs in case or accents.
+ * An id wins over a name, and an exact name over one that differs in case, accents or the spaces around it.
  */
 export function resolver(
   vocabulary: Vocabulary,
@@ -23,18 +23,19 @@ export function resolver(
 ): (typed: string) => number {
   const { ids, names } = vocabulary;
   const same = (text: string): string => text;
+  const loose = (text: string): string => foldLabel(text).trim();
   const matches = new Map<string, number[]>();
   let pending = [...new Set(wanted)];
   for (const [column, key] of [
     [ids, same],
     [names, same],
-    [names, foldLabel],
-    [ids, foldLabel],
+    [names, loose],
+    [ids, loose],
   ] as const) {
     if (pending.length === 0) break;
     const found = new Map(pending.map((typed) => [key(typed), [] as number[]]));
     for (let index = 0; index < column.length; index++) found.get(key(column.get(index)))?.push(index);
-    for (const typed of pending) matches.set(typed, typed === '' ? [] : found.get(key(typed))!);
+    for (const typed of pending) matches.set(typed, key(typed) === '' ? [] : found.get(key(typed))!);
     pending = pending.filter((typed) => matches.get(typed)!.length === 0);
   }
   function* labels(): Generator<string> {

@@ -31,7 +31,8 @@ export interface Layout {
 export const isBlank = (cells: string[]): boolean => cells.every((cell) => !/\S/.test(cell));
 const normalise = (cell: string): string => cell.trim().toLowerCase();
 
-function knownColumns(cells: string[]): number[] {
+/** Where the head, the relation and the tail are, by their usual names; -1 for one that is not named. */
+export function knownColumns(cells: string[]): number[] {
   const names = cells.map(normalise);
   const fields = FIELD_NAMES.map((pattern) => names.findIndex((name) => pattern.test(name)));
   if (fields[1] < 0 && !names.includes('')) fields[1] = names.findIndex((name) => RELATION_FAILING_OTHERS.test(name));
