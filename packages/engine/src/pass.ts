@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import type { Random } from 'keplm/core';
-import { dropoutMask } from './dropout-masks';
+import { dropoutMask, maskOffset, maskPool } from './dropout-masks';
 import { mapFeeds, sizeOf, type Feeds, type HostData, type HostTensor, type Tensors } from './host-tensor';
 import type { Mirrored } from './mirrored';
 import type { Parameter } from './parameter';
@@ -14,12 +14,19 @@ export interface RunContext {
 
 export type ReadInput = (context: RunContext) => HostData;
 
-/** How a device makes a tensor of outside data: at once, or as an input of a recorded graph. A parameter brings its `mirror`. */
+/** Where an input lies in values that outlast a run, for a device that would rather keep a copy than `read` each time. */
+export interface Lasting {
+  mirror: Mirrored;
+  /** Where the input starts, if it is only a window into a vector. It stands in for `read`, drawing what that would. */
+  offset?: (context: RunContext) => number;
+}
+
+/** How a device makes a tensor of outside data: at once, or as an input of the graph that it records. */
 export type InputFactory = (
   shape: number[],
   dtype: 'float32' | 'int32',
   read: ReadInput,
-  mirror?: Mirrored,
+  lasting?: Lasting,
 ) => tf.Tensor;
 
 export interface ParameterGradient<Value> {
@@ -66,14 +73,18 @@ class Pass {
   }
 
   dropoutMask(shape: number[], rate: number): tf.Tensor {
-    return this.input(shape, 'float32', ({ random }) => dropoutMask(sizeOf(shape), rate, random!));
+    const length = sizeOf(shape);
+    return this.input(shape, 'float32', ({ random }) => dropoutMask(length, rate, random!), {
+      mirror: maskPool(length, rate),
+      offset: ({ random }) => maskOffset(random!),
+    });
   }
 
   private source(parameter: Parameter): tf.Tensor {
     if (!this.sources.has(parameter))
       this.sources.set(
         parameter,
-        this.input(parameter.shape, 'float32', () => parameter.mirror.forReading(), parameter.mirror),
+        this.input(parameter.shape, 'float32', () => parameter.mirror.forReading(), { mirror: parameter.mirror }),
       );
     return this.sources.get(parameter)!;
   }

@@ -85,6 +85,7 @@ describe.each(Object.entries(JOBS))('%s', (_, train) => {
     const { mrr } = await evaluateRun({ run: result.run, split: 'valid', device, threads: 1 });
     expect(mrr).toBeCloseTo(reference.validation.mrr, 2);
     expect(tf.memory().numTensors).toBe(tensors);
+    if (device === 'webgpu') expect(InferenceSession.create.mock.lastCall[1].executionProviders).toEqual(['webgpu']);
   });
 
   for (const device of EXTRA_DEVICES) {

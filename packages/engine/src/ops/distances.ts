@@ -64,10 +64,11 @@ const BLOCK_VALUES = 2 ** 24;
 function inBlocks(
   [vectors, ...beside]: tf.Tensor[],
   others: tf.Tensor,
+  blockValues: number,
   reduce: (gaps: tf.Tensor, ...beside: tf.Tensor[]) => tf.Tensor,
 ): tf.Tensor {
   const [count] = vectors.shape;
-  const height = Math.max(1, Math.floor(BLOCK_VALUES / others.size));
+  const height = Math.max(1, Math.floor(blockValues / others.size));
   const blockAt = (first: number): tf.Tensor => {
     const [block, ...rest] = [vectors, ...beside].map((x) => tf.slice(x, first, Math.min(height, count - first)));
     return reduce(tf.sub(tf.expandDims(block, 1), others), ...rest);
@@ -79,11 +80,17 @@ function inBlocks(
  * The gradient for `vectors`, from `upstream` [vectors, others]. Each side makes the differences anew: were they
  * shared, a graph's runtime could keep every block until it came to the second side.
  */
-function portableGradient(distance: Distance, vectors: tf.Tensor, others: tf.Tensor, upstream: tf.Tensor): tf.Tensor {
-  return inBlocks([vectors, upstream], others, (gaps, weights) => {
+function portableGradient(
+  distance: Distance,
+  vectors: tf.Tensor,
+  others: tf.Tensor,
+  upstream: tf.Tensor,
+  blockValues: number,
+): tf.Tensor {
+  return inBlocks([vectors, upstream], others, blockValues, (gaps, weights) => {
     const lengths = distance === 'l1' ? undefined : moduli(gaps);
     const directions = lengths ? tf.div(gaps, tf.concat([lengths, lengths], 2)) : tf.sign(gaps);
-    return tf.reshape(tf.matMul(tf.expandDims(weights, 1), directions), [-1, others.shape[1]!]);
+    return tf.sum(tf.mul(directions, tf.expandDims(weights, 2)), 1);
   });
 }
 
@@ -102,8 +109,13 @@ function padToLanes(vectors: tf.Tensor, parts: number): tf.Tensor {
   );
 }
 
-/** [queries, candidates], from [queries, width] and [candidates, width], without making the differences. */
-export function pairwiseDistance(distance: Distance, queryVectors: tf.Tensor, candidateVectors: tf.Tensor): tf.Tensor {
+/** [queries, candidates], from [queries, width] and [candidates, width], without holding all the differences. */
+export function pairwiseDistance(
+  distance: Distance,
+  queryVectors: tf.Tensor,
+  candidateVectors: tf.Tensor,
+  blockValues = BLOCK_VALUES,
+): tf.Tensor {
   const [queries, candidates] = [queryVectors, candidateVectors].map((vectors) =>
     padToLanes(vectors, distance === 'l1' ? 1 : 2),
   );
@@ -115,7 +127,7 @@ export function pairwiseDistance(distance: Distance, queryVectors: tf.Tensor, ca
       value: fusedOnHost(
         [queries, candidates],
         (...inputs) => emit(forwardKernel(distance, count, columns, width), inputs, [count, columns]),
-        () => inBlocks([queries], candidates, (gaps) => vectorLength(distance, gaps)),
+        () => inBlocks([queries], candidates, blockValues, (gaps) => vectorLength(distance, gaps)),
       )[0],
       saved: [queries, candidates],
     }),
@@ -131,8 +143,8 @@ export function pairwiseDistance(distance: Distance, queryVectors: tf.Tensor, ca
           );
         },
         () => [
-          portableGradient(distance, queries, candidates, gradient),
-          portableGradient(distance, candidates, queries, tf.transpose(gradient)),
+          portableGradient(distance, queries, candidates, gradient, blockValues),
+          portableGradient(distance, candidates, queries, tf.transpose(gradient), blockValues),
         ],
       ),
   );

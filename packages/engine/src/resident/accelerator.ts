@@ -16,7 +16,7 @@ export interface DevicePass<Held> {
   gradients: { parameter: Parameter; ids?: Int32Array; values: Held }[];
 }
 
-/** The accelerator's copies of parameters. */
+/** The accelerator's copies of values that outlast a run. */
 export interface Copies<Held> {
   /** Undefined if it has none, or one that is out of date. */
   find(mirror: Mirrored): Held | undefined;

@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import type { Feeds, HostData, HostTensor } from '../host-tensor';
+import { sizeOf, type Feeds, type HostData, type HostTensor } from '../host-tensor';
 import { onBackend, runPass, type InputFactory, type LossWeights, type ModelFunction } from '../pass';
 import { hostTensorOf, isOnHost, type Accelerator, type Copies, type PassRunner } from './accelerator';
 import type { Computation } from './update-rules';
@@ -42,10 +42,12 @@ export class Eager implements Accelerator<tf.Tensor> {
   ): PassRunner<Inputs, tf.Tensor> {
     return {
       run: async (feeds, context) => {
-        const input: InputFactory = (shape, _, read, mirror) =>
-          mirror
-            ? tf.clone(copies.find(mirror) ?? copies.keep(mirror, tf.keep(tensorOf(hostTensorOf(mirror)))))
-            : tensorOf({ data: read(context), shape });
+        const input: InputFactory = (shape, _, read, lasting) => {
+          if (!lasting) return tensorOf({ data: read(context), shape });
+          const { mirror, offset } = lasting;
+          const copy = copies.find(mirror) ?? copies.keep(mirror, tf.keep(tensorOf(hostTensorOf(mirror))));
+          return offset ? tf.reshape(tf.slice(copy, offset(context), sizeOf(shape)), shape) : tf.clone(copy);
+        };
         const { outputs, gradients } = onBackend(this.backend, () => runPass(model, feeds, input, weights));
         return {
           outputs: Object.fromEntries(Object.entries(outputs).map(([name, tensor]) => [name, take(tensor)])),

@@ -124,19 +124,17 @@ describe.each(['javascript', ...EXTRA_DEVICES])('a device with its own memory: %
     expect(count()).toEqual(before);
   });
 
-  if (name === 'javascript') return;
-
   it.each(['l1', 'modulus'])('computes %s distances that take several blocks', async (distance) => {
-    // 70 × 1024 × 256 differences are a little over one block.
-    const vectors = [70, 1024].map((count, at) => new Parameter(`v${at}`, [count, 256]).fillNormal(new Random(at), 1));
+    // Blocks of 2 queries and of 3 candidates, and a shorter last one of each.
+    const vectors = [5, 7].map((count, at) => new Parameter(`v${at}`, [count, 8]).fillNormal(new Random(at), 1));
     const resultsOn = async (on) => {
-      const distances = () => pairwiseDistance(distance, ...vectors.map((each) => each.read()));
+      const distances = () => pairwiseDistance(distance, ...vectors.map((each) => each.read()), 120);
       vectors.forEach(({ gradient }) => gradient.clear());
       const { loss } = await on.compileTraining(() => ({ loss: tf.mean(tf.square(distances())) })).run({});
       await on.sync();
       return [[loss], ...vectors.map(({ gradient }) => gradient.toArray())];
     };
     const actual = await resultsOn(device);
-    (await resultsOn(cpu)).forEach((array, at) => expectClose(actual[at], array, 1e-4));
+    (await resultsOn(cpu)).forEach((array, at) => expectClose(actual[at], array));
   });
 });

@@ -12,10 +12,10 @@ function loadBackend(threads: number): void {
   process.env.TF_CPP_MIN_LOG_LEVEL ??= '3';
   process.env.TF_NUM_INTRAOP_THREADS ??= String(threads);
   const load = createRequire(packagePath('package.json'));
-  // The package calls two functions that Node 23 removed.
+  // The package calls two functions that Node 22 warns about, and of which Node 23 removed one.
   const util = load('node:util');
-  util.isNullOrUndefined ??= (value: unknown) => value === null || value === undefined;
-  util.isArray ??= Array.isArray;
+  util.isNullOrUndefined = (value: unknown) => value === null || value === undefined;
+  util.isArray = Array.isArray;
   try {
     // Loading makes its backend the current one, which `onBackend` undoes.
     onBackend('cpu', () => load(PACKAGE));

@@ -126,7 +126,7 @@ export class WebGpu implements Accelerator<GpuArray> {
       run: async (feeds, context) => {
         this.live.add(cache);
         const graph = await cache.get(signatureOf(feeds), () =>
-          GpuGraph.load(trace(model, feeds, weights, { hostKernels: false }), false, this.ort),
+          GpuGraph.load(trace(model, feeds, weights, { forGpu: true }), false, this.ort),
         );
         const operands: Operand[] = [];
         for (const { mirror, read, shape } of graph.inputs) {
@@ -160,7 +160,7 @@ export class WebGpu implements Accelerator<GpuArray> {
     const feeds = inputs.map((input) => (isOnHost(input) ? input : hostTensor(new Float32Array(), input.shape)));
     const model: ModelFunction<HostTensor[]> = (tensors) => Object.fromEntries(apply(...tensors).entries());
     const graph = await this.computations.get(`${name} ${keepOutputs} ${signatureOf(feeds)}`, () =>
-      GpuGraph.load(trace(model, feeds), keepOutputs, this.ort),
+      GpuGraph.load(trace(model, feeds, undefined, { forGpu: true }), keepOutputs, this.ort),
     );
     return Object.values(graph.result.outputs).map(await graph.run(inputs));
   }

@@ -12,7 +12,7 @@ export interface Value {
   node?: GraphNode;
   constant?: ArrayLike<number>;
   read?: ReadInput;
-  /** Beside `read`, for a parameter. */
+  /** Beside `read`, where a GPU may keep a copy. */
   mirror?: Mirrored;
 }
 

@@ -1,17 +1,19 @@
 import * as tf from '@tensorflow/tfjs';
-import type { Feeds } from '../host-tensor';
+import { sizeOf, type Feeds } from '../host-tensor';
 import {
   onBackend,
   runPass,
   takeResult,
   type InputFactory,
+  type Lasting,
   type LossWeights,
   type ModelFunction,
   type PassResult,
+  type ReadInput,
 } from '../pass';
-import { scalar, type Value, type ValueType } from './graph';
+import { emit, scalar, type Value, type ValueType } from './graph';
 import { TRACED_KERNELS } from './kernels';
-import { broadcast } from './simplify';
+import { broadcast, reshape } from './simplify';
 
 const BACKEND = 'keplm-trace';
 
@@ -65,22 +67,40 @@ export interface Trace extends PassResult<Value> {
   inputs: Value[];
 }
 
-let hostKernelsAllowed = true;
+let recordingForGpu = false;
+
+/** The inputs of a window that the graph cuts out itself, and the window. */
+function cutWindow(shape: number[], { mirror, offset }: Required<Lasting>): [Value[], Value] {
+  const length = sizeOf(shape);
+  let start = 0;
+  const bound = (read: ReadInput): Value => ({ shape: [1], dtype: 'int32', read });
+  const inputs: Value[] = [
+    { shape: mirror.shape, dtype: 'float32', read: () => mirror.forReading(), mirror },
+    bound((context) => Int32Array.of((start = offset(context)))),
+    bound(() => Int32Array.of(start + length)),
+  ];
+  return [inputs, reshape(emit('Slice', inputs, [length]), shape)];
+}
 
 /**
- * Records what `model` does with feeds of these shapes, and its backward pass if `weights` is given. Without
- * `hostKernels` the graph is ONNX throughout.
+ * Records what `model` does with feeds of these shapes, and its backward pass if `weights` is given. A graph `forGpu`
+ * has no host kernels, and marks the inputs that can stay in the GPU's memory.
  */
 export function trace<Inputs extends Feeds>(
   model: ModelFunction<Inputs>,
   feeds: Inputs,
   weights?: LossWeights,
-  { hostKernels = true } = {},
+  { forGpu = false } = {},
 ): Trace {
   const inputs: Value[] = [];
-  const input: InputFactory = (shape, dtype, read, mirror) =>
-    tensorOf(inputs[inputs.push({ shape, dtype, read, mirror }) - 1]);
-  hostKernelsAllowed = hostKernels;
+  const input: InputFactory = (shape, dtype, read, lasting) => {
+    const { mirror, offset } = (forGpu && lasting) || {};
+    if (!mirror || !offset) return tensorOf(inputs[inputs.push({ shape, dtype, read, mirror }) - 1]);
+    const [parts, window] = cutWindow(shape, { mirror, offset });
+    inputs.push(...parts);
+    return tensorOf(window);
+  };
+  recordingForGpu = forGpu;
   return { inputs, ...onBackend(BACKEND, () => takeResult(runPass(model, feeds, input, weights), valueOf)) };
 }
 
@@ -98,4 +118,4 @@ export function fused(
 
 /** `fused`, for a faster form that emits a host kernel. On a GPU that would send the values to and fro. */
 export const fusedOnHost: typeof fused = (inputs, compiled, portable) =>
-  hostKernelsAllowed ? fused(inputs, compiled, portable) : [portable()].flat();
+  recordingForGpu ? [portable()].flat() : fused(inputs, compiled, portable);
