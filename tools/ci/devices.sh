@@ -1,6 +1,6 @@
 #!/bin/bash
 # Tests the tensorflow and webgpu devices with no card: on TensorFlow's CPU kernels, and on SwiftShader.
-# For Debian, as root, after npm ci. It needs micromamba, and downloads about 500 MB the first time.
+# For Debian, as root, after npm ci. It needs micromamba, and fills 700 MB of .cache.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
