@@ -23,6 +23,7 @@ for (const name of positionals.length > 0 ? positionals : suites) {
   try {
     const { default: run } = await import(`./suites/${name}.mjs`);
     const rows = await run({ dataDir, scratch, full: Boolean(values.full) });
+    if (rows.length === 0) continue;
     console.log(`\n## ${name}\n\n| Work | Unit | keplm | Peer | Its figure | Speed-up |\n|---|---|--:|---|--:|--:|`);
     for (const { work, unit, ours, peer, peerName = '', lowerIsBetter } of rows) {
       const ratio = peer === undefined ? '' : `${figure(lowerIsBetter ? peer / ours : ours / peer)}×`;
