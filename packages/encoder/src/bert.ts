@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { dropout, Parameter, type HostTensor, type Tensors } from 'keplm/engine';
-import type { EncoderConfig } from './config';
+import { firstPosition, type EncoderConfig } from './config';
 import { HeadLayout, Layer, type AttentionContext, type DropoutRates, type LayerOutputs } from './layer';
 import { LayerNorm, parametersOf, type Module } from './modules';
 
@@ -24,7 +24,10 @@ export interface StackOptions {
 /** Enough to make a softmax weight exactly zero, and finite, so that a row of padding yields no NaN. */
 const MASKED = 1e9;
 
-/** BERT (Devlin et al., 2019). Parameters have the names of transformers' `BertModel`. States are flat: a row a token. */
+/**
+ * BERT (Devlin et al., 2019), and so RoBERTa and XLM-RoBERTa, which differ only in where their positions start.
+ * Parameters have the names of transformers' `BertModel`. States are flat: a row a token.
+ */
 export class Bert implements Module {
   /** The config's, unless a method sets others before the first step. */
   dropout: DropoutRates;
@@ -56,9 +59,10 @@ export class Bert implements Module {
 
   /** The embedding stage: [rows * length, hidden]. `wordVectors` [rows, length, hidden] stands in for the table's. */
   embed(inputs: Tensors<Omit<EncoderInputs, 'mask'>>, wordVectors = this.words.rows(inputs.tokenIds)): tf.Tensor {
+    const first = firstPosition(this.config);
     const sum = tf.add(
       tf.add(wordVectors, this.segments.rows(inputs.segmentIds)),
-      this.positions.rows(inputs.positionIds),
+      this.positions.rows(first === 0 ? inputs.positionIds : tf.add(inputs.positionIds, tf.scalar(first, 'int32'))),
     );
     return dropout(this.norm.apply(tf.reshape(sum, [-1, this.config.hidden_size])), this.dropout.hidden);
   }

@@ -1,8 +1,11 @@
 import { InputError, KgError } from 'keplm/core';
 
+/** By `model_type`: how the names of transformers' classes begin. */
+export const ARCHITECTURES = { bert: 'Bert', roberta: 'Roberta', 'xlm-roberta': 'XLMRoberta' };
+
 /** A Hugging Face `config.json`. Fields that we do not use are kept, and saved again. */
 export interface EncoderConfig {
-  model_type: 'bert';
+  model_type: keyof typeof ARCHITECTURES;
   vocab_size: number;
   hidden_size: number;
   num_hidden_layers: number;
@@ -32,15 +35,24 @@ export const BERT_BASE: EncoderConfig = {
 };
 
 /** Any other value of these would load without complaint, and compute something else than the model's authors did. */
-const REQUIRED = { model_type: 'bert', hidden_act: 'gelu', position_embedding_type: 'absolute', is_decoder: false };
+const SUPPORTED: Record<string, unknown[]> = {
+  model_type: Object.keys(ARCHITECTURES),
+  hidden_act: ['gelu'],
+  position_embedding_type: ['absolute'],
+  is_decoder: [false],
+};
+
+/** The row of the position table for a text's first token. RoBERTa keeps those up to its padding id for padding. */
+export const firstPosition = ({ model_type: type, pad_token_id: padding }: EncoderConfig): number =>
+  type === 'bert' ? 0 : Number(padding ?? 1) + 1;
 
 export function checkConfig(fields: Record<string, unknown>, file: string, encoderName: string): EncoderConfig {
-  for (const [name, supported] of Object.entries(REQUIRED)) {
-    if ((fields[name] ?? supported) === supported) continue;
+  for (const [name, supported] of Object.entries(SUPPORTED)) {
+    if (supported.includes(fields[name] ?? supported[0])) continue;
     throw new KgError(
       'KG_UNSUPPORTED',
-      `The encoder "${encoderName}" has ${name} ${JSON.stringify(fields[name])}, and only ${JSON.stringify(supported)} is supported`,
-      'Use a BERT encoder, such as sentence-transformers/all-MiniLM-L6-v2 or bert-base-uncased',
+      `The encoder "${encoderName}" has ${name} ${JSON.stringify(fields[name])}, and only ${supported.join(' or ')} is supported`,
+      'Use a BERT, RoBERTa or XLM-RoBERTa encoder, such as sentence-transformers/all-MiniLM-L6-v2',
     );
   }
   const config = { ...BERT_BASE, ...fields };

@@ -1,7 +1,7 @@
 import { KgError, type Random, type Reporter } from 'keplm/core';
 import type { Parameter } from 'keplm/engine';
 import { Bert } from './bert';
-import { BERT_BASE, type EncoderConfig } from './config';
+import { BERT_BASE, firstPosition, type EncoderConfig } from './config';
 import { MaskedLmHead } from './masked-lm';
 import { parametersOf, randomize, type Linear, type Module } from './modules';
 import type { Tokenizer } from './tokenizer';
@@ -48,7 +48,7 @@ export class Encoder implements Module {
 
   /** The length in tokens to cut texts to: the one asked for, or else `usual` as far as the encoder allows. */
   maxLength(asked?: number, usual = Infinity): number {
-    const most = this.bert.config.max_position_embeddings;
+    const most = this.bert.config.max_position_embeddings - firstPosition(this.bert.config);
     if (asked === undefined) return Math.min(usual, most);
     if (asked >= SHORTEST_LENGTH && asked <= most) return asked;
     throw new KgError(

@@ -12,6 +12,14 @@ const HASH = /^[0-9a-f]{40,64}$/;
 /** A timer overflows above this, and fires at once. */
 const LONGEST_TIMER = 2 ** 31 - 1;
 
+/** The path of one of a model's files, or undefined if the model has no such file. */
+export type FindFile = (file: string) => Promise<string | undefined>;
+
+export const filesIn =
+  (folder: string): FindFile =>
+  async (file) =>
+    existsSync(join(folder, file)) ? join(folder, file) : undefined;
+
 function settingsFrom(env: NodeJS.ProcessEnv) {
   const expand = (path: string): string => path.replace(/^~(?=$|[\\/])/, homedir());
   const home = expand(env.HF_HOME || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'huggingface'));
@@ -40,32 +48,29 @@ export class HubModel {
     this.root = join(this.settings.cache, `models--${name.replace('/', '--')}`);
   }
 
-  /** A folder with those of the files that the model has. Without the hub, a cached one with all the `required` will do. */
-  async fetch(
-    required: readonly string[],
-    optional: readonly string[],
-    checkFirst: (folder: string) => Promise<unknown>,
-  ): Promise<string> {
+  /** Runs `work`, downloading each file that it asks for. Without the hub, a cached copy will do if it has all it needs. */
+  async use<Result>(work: (find: FindFile) => Promise<Result>): Promise<Result> {
     const reference = join(this.root, 'refs', 'main');
     try {
-      const commit = (await this.describe('main', required[0]))?.commit;
+      const commit = (await this.describe('main', 'config.json'))?.commit;
       if (!commit) throw this.unknown();
       const folder = join(this.root, 'snapshots', commit);
-      for (const file of [...required, ...optional]) {
+      const result = await work(async (file) => {
         if (!existsSync(join(folder, file))) await this.download(commit, file, join(folder, file));
-        // Spares the download of weights that could not be used.
-        if (file === required[0]) await checkFirst(folder);
-      }
+        return filesIn(folder)(file);
+      });
       await mkdir(dirname(reference), { recursive: true });
       if ((await readFile(reference, 'utf8').catch(() => '')) !== commit) await writeFile(reference, commit);
-      return folder;
+      return result;
     } catch (error) {
       if (!(error instanceof KgError) || error.code !== 'KG_NETWORK' || !existsSync(reference)) throw error;
       const folder = join(this.root, 'snapshots', (await readFile(reference, 'utf8')).trim());
-      if (!required.every((file) => existsSync(join(folder, file)))) throw error;
+      const result = await work(filesIn(folder)).catch((failure) => {
+        throw failure.code === 'KG_NOT_FOUND' ? error : failure;
+      });
       if (!this.settings.offline)
         this.control.reporter?.message(`The hub cannot be reached, so the cached copy of ${this.name} is used.`);
-      return folder;
+      return result;
     }
   }
 

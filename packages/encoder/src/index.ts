@@ -10,5 +10,5 @@ export { LayerNorm, Linear, parametersOf, randomize, type Module } from './modul
 export { packAll, Packer, type BatchShape, type Span } from './packing';
 export { encodePooled, pooledBatch, slotsOf, type PooledBatch, type Pooling } from './pooling';
 export { saveEncoder } from './save';
-export { Tokenizer, type TextInput, type Tokens } from './tokenizer';
+export { Tokenizer, type AlignedTokens, type TextInput, type Tokens } from './tokenizer';
 export { trainTokenizer, wordPieceTokenizer } from './vocabulary';

@@ -66,7 +66,7 @@ describe('folders', () => {
 
   it('are refused where a weight is missing, which would otherwise stay random', async () => {
     const folder = await renamedTiny((name) => !name.includes('1.output.dense.weight') && name);
-    await expect(loadEncoder(folder)).rejects.toThrow('"encoder.layer.1.output.dense.weight" is missing');
+    await expect(loadEncoder(folder)).rejects.toThrow('lack encoder.layer.1.output.dense.weight');
   });
 
   it('say what was left out', async () => {
@@ -75,7 +75,7 @@ describe('folders', () => {
   });
 
   it.each([
-    [{ model_type: 'gpt2' }, 'has model_type "gpt2", and only "bert" is supported'],
+    [{ model_type: 'gpt2' }, 'has model_type "gpt2", and only bert or roberta or xlm-roberta is supported'],
     [{ hidden_act: 'relu' }, 'has hidden_act "relu"'],
     [{ position_embedding_type: 'relative_key' }, 'has position_embedding_type'],
     [{ hidden_size: '12' }, 'hidden_size cannot be "12"'],

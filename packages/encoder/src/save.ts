@@ -1,13 +1,15 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { writeAtomically, writeSafetensors } from 'keplm/engine';
+import { ARCHITECTURES } from './config';
 import type { Encoder } from './encoder';
+import { maskedLmName } from './weights/names';
 
-/** Writes a Hugging Face folder: a `BertForMaskedLM` if the encoder has that head, and otherwise a `BertModel`. */
+/** Writes a Hugging Face folder in float32: a masked LM if the encoder has that head, and otherwise a bare model. */
 export async function saveEncoder(encoder: Encoder, folder: string): Promise<void> {
   const { bert, maskedLmHead, tokenizer } = encoder;
   await mkdir(folder, { recursive: true });
-  const storedName = (name: string): string => (maskedLmHead && !name.startsWith('cls.') ? `bert.${name}` : name);
+  const storedName = (name: string): string => (maskedLmHead ? maskedLmName(name, bert.config) : name);
   await writeSafetensors(
     join(folder, 'model.safetensors'),
     encoder.parameters.map((parameter) => [storedName(parameter.name), parameter] as const),
@@ -15,7 +17,10 @@ export async function saveEncoder(encoder: Encoder, folder: string): Promise<voi
   );
   const config = {
     ...bert.config,
-    architectures: [maskedLmHead ? 'BertForMaskedLM' : 'BertModel'],
+    architectures: [ARCHITECTURES[bert.config.model_type] + (maskedLmHead ? 'ForMaskedLM' : 'Model')],
+    // transformers rounds the weights to the type that is named here.
+    dtype: 'float32',
+    torch_dtype: undefined,
     tie_word_embeddings: true,
     _name_or_path: undefined,
   };

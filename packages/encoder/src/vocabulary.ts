@@ -1,9 +1,11 @@
+import { execFile } from 'node:child_process';
 import { createWriteStream } from 'node:fs';
-import { mkdtemp, rm } from 'node:fs/promises';
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import * as tokenizers from 'tokenizers';
+import { promisify } from 'node:util';
+import { packagePath } from 'keplm/core';
 import { Tokenizer } from './tokenizer';
 
 const SPECIAL = {
@@ -17,36 +19,55 @@ const SPECIAL_TOKENS = Object.values(SPECIAL);
 /** Longer pieces are nearly all whole words, and get no second entry for use inside a word. */
 const LONGEST_INNER_PIECE = 4;
 
-const TEXT_STAGES = {
-  normalizer: {
-    type: 'BertNormalizer',
-    clean_text: true,
-    handle_chinese_chars: true,
-    strip_accents: null,
-    lowercase: true,
-  },
+/** The fields of `tokenizer_config.json` that a bare vocabulary leaves open, with transformers' defaults. */
+const textStages = ({
+  do_lower_case: lowercase = true,
+  strip_accents = null,
+  tokenize_chinese_chars: handle_chinese_chars = true,
+}: Record<string, unknown> = {}): object => ({
+  normalizer: { type: 'BertNormalizer', clean_text: true, handle_chinese_chars, strip_accents, lowercase },
   pre_tokenizer: { type: 'BertPreTokenizer' },
-};
+});
+
+/** The `tokenizer.json` of a BERT vocabulary. A piece's id is its index, and `added` gives further whole tokens theirs. */
+export function wordPieceDefinition(
+  pieces: readonly string[],
+  options?: Record<string, unknown>,
+  added: Record<string, number> = {},
+): string {
+  const vocab = { ...Object.fromEntries(pieces.map((piece, id) => [piece, id])), ...added };
+  const wholeTokens = [...new Set([...SPECIAL_TOKENS, ...Object.keys(added)])].filter((token) => token in vocab);
+  return JSON.stringify({
+    version: '1.0',
+    added_tokens: wholeTokens.map((content) => {
+      const special = SPECIAL_TOKENS.includes(content);
+      return {
+        id: vocab[content],
+        content,
+        single_word: false,
+        lstrip: false,
+        rstrip: false,
+        normalized: !special,
+        special,
+      };
+    }),
+    ...textStages(options),
+    post_processor: { type: 'BertProcessing', sep: ['[SEP]', vocab['[SEP]']], cls: ['[CLS]', vocab['[CLS]']] },
+    decoder: { type: 'WordPiece', prefix: '##', cleanup: true },
+    model: {
+      type: 'WordPiece',
+      unk_token: '[UNK]',
+      continuing_subword_prefix: '##',
+      max_input_chars_per_word: 100,
+      vocab,
+    },
+  });
+}
 
 /** An uncased BERT tokenizer: the special tokens, then these pieces. */
 export function wordPieceTokenizer(pieces: readonly string[]): Tokenizer {
-  const vocab = Object.fromEntries([...new Set([...SPECIAL_TOKENS, ...pieces])].map((piece, id) => [piece, id]));
-  const flags = { single_word: false, lstrip: false, rstrip: false, normalized: false, special: true };
   return new Tokenizer({
-    'tokenizer.json': JSON.stringify({
-      version: '1.0',
-      added_tokens: SPECIAL_TOKENS.map((content, id) => ({ id, content, ...flags })),
-      ...TEXT_STAGES,
-      post_processor: { type: 'BertProcessing', sep: ['[SEP]', vocab['[SEP]']], cls: ['[CLS]', vocab['[CLS]']] },
-      decoder: { type: 'WordPiece', prefix: '##', cleanup: true },
-      model: {
-        type: 'WordPiece',
-        unk_token: '[UNK]',
-        continuing_subword_prefix: '##',
-        max_input_chars_per_word: 100,
-        vocab,
-      },
-    }),
+    'tokenizer.json': wordPieceDefinition([...new Set([...SPECIAL_TOKENS, ...pieces])]),
     'tokenizer_config.json': JSON.stringify({ tokenizer_class: 'BertTokenizer', do_lower_case: true, ...SPECIAL }),
   });
 }
@@ -59,22 +80,22 @@ export async function trainTokenizer(
   texts: Iterable<string> | AsyncIterable<string>,
   size: number,
 ): Promise<Tokenizer> {
-  const learner = tokenizers.Tokenizer.fromString(
-    JSON.stringify({ version: '1.0', ...TEXT_STAGES, model: { type: 'BPE', vocab: {}, merges: [] } }),
-  );
+  const learner = JSON.stringify({ version: '1.0', ...textStages(), model: { type: 'BPE', vocab: {}, merges: [] } });
   // The library trains from files only.
   const folder = await mkdtemp(join(tmpdir(), 'keplm-vocabulary-'));
+  let learned: [piece: string, id: number][];
   try {
-    const file = join(folder, 'texts.txt');
+    const [file, out] = ['texts.txt', 'pieces.json'].map((name) => join(folder, name));
     await pipeline(async function* () {
       for await (const text of texts) yield `${text}\n`;
     }, createWriteStream(file));
-    learner.train([file]);
+    await promisify(execFile)(process.execPath, [packagePath('dist', 'vocabulary.worker.js'), learner, file, out]);
+    learned = JSON.parse(await readFile(out, 'utf8'));
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
   // Characters come first, then merges from the most frequent down.
-  const learned = Object.entries(learner.getVocab()).sort(([, a], [, b]) => a - b);
+  learned.sort(([, a], [, b]) => a - b);
   const pieces = learned.flatMap(([piece]) => (piece.length > LONGEST_INNER_PIECE ? [piece] : [piece, `##${piece}`]));
   const characters = learned.filter(([piece]) => [...piece].length === 1).length;
   return wordPieceTokenizer(pieces.slice(0, Math.max(2 * characters, size - SPECIAL_TOKENS.length)));

@@ -17,10 +17,8 @@ beforeAll(async () => {
     text: [scratchFile('text.tsv', texts.join(''))],
     store,
   });
-  expect(kgJson(['init-encoder', '--store', store, '--out', encoder, '--layers', 1, '--hidden', 16])).toMatchObject({
-    layers: 1,
-    hidden: 16,
-  });
+  const { stdout } = kg(['init-encoder', '--json', '--store', store, '--out', encoder, '--layers', 1, '--hidden', 16]);
+  expect(stdout).toMatch(/^{.*"layers":1,"hidden":16,.*}\n$/);
 });
 
 it('pretrains from a new encoder, and the run then ranks, predicts and embeds', async () => {
