@@ -11,6 +11,10 @@ const NEW_HEAD_RATE_SCALE = 10;
 /** Two special tokens, and one of the text. */
 const SHORTEST_LENGTH = 3;
 
+/** For AdamW: 2e-4 at MiniLM's width. A wider model takes smaller steps. */
+export const usualLearningRate = (hidden: number): number =>
+  Number((2e-4 * (384 / hidden) ** (hidden > 384 ? 2 : 1)).toPrecision(2));
+
 /** What a Hugging Face folder holds. */
 export class Encoder implements Module {
   maskedLmHead?: MaskedLmHead;

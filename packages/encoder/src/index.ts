@@ -1,10 +1,10 @@
 export { Bert, type EncoderInputs, type StackOptions } from './bert';
 export type { EncoderConfig } from './config';
 export { Embedder, type TextList } from './embedder';
-export { Encoder } from './encoder';
+export { Encoder, usualLearningRate } from './encoder';
 export { HeadLayout, QueryKeyValue, type AttentionContext, type AttentionProjection, type LayerOutputs } from './layer';
 export { loadEncoder } from './load';
-export { MaskedLmHead, maskTokens, type MaskedBatch } from './masked-lm';
+export { MaskedLmHead, maskPassages, maskTokens, type MaskedBatch } from './masked-lm';
 export { trainingMemory } from './memory';
 export { LayerNorm, Linear, parametersOf, randomize, type Module } from './modules';
 export { packAll, Packer, type BatchShape, type Span } from './packing';

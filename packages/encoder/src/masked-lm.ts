@@ -3,10 +3,12 @@ import type { Random } from 'keplm/core';
 import { crossEntropy, gelu, hostTensor, linear, Parameter, type HostTensor, type Tensors } from 'keplm/engine';
 import type { Bert, EncoderInputs } from './bert';
 import { LayerNorm, Linear, parametersOf, type Module } from './modules';
-import type { Packer } from './packing';
-import type { Tokenizer } from './tokenizer';
+import { packAll, type BatchShape, type Packer } from './packing';
+import type { AlignedTokens, Tokenizer, Tokens } from './tokenizer';
 
 const PICKED_SHARE = 0.15;
+/** A length in tokens that no passage reaches. */
+const UNCUT = 2 ** 20;
 
 /** Texts with some tokens hidden. The other fields are each [picks], a number that the batch's shape fixes. */
 export interface MaskedBatch {
@@ -17,28 +19,74 @@ export interface MaskedBatch {
   weights: HostTensor<Float32Array>;
 }
 
-/** Picks 15% of the ordinary tokens. Of those, 80% become the mask token, 10% a random one, and 10% stay. */
+/** What can be hidden together, as positions in the batch: single tokens, or the words of texts that know theirs. */
+function unitsOf({ spans, texts }: Packer, tokenizer: Tokenizer): number[][] {
+  const units: number[][] = [];
+  texts.forEach(({ ids, words }, text) => {
+    let word: number | null | undefined;
+    ids.forEach((id, at) => {
+      if (tokenizer.specialIds.has(id)) return;
+      if (!words || words[at] !== word) units.push([]);
+      units.at(-1)!.push(spans[text].start + at);
+      word = words?.[at];
+    });
+  });
+  return units;
+}
+
+/**
+ * Picks 15% of the ordinary tokens, as whole words if the texts have `words`. Of those, 80% become the mask token, 10% a
+ * random one, and 10% stay.
+ */
 export function maskTokens(packer: Packer, tokenizer: Tokenizer, random: Random): MaskedBatch {
   const inputs = packer.inputs();
   const ids = inputs.tokenIds.data;
-  const ordinary = packer.spans
-    .flatMap(({ start, length }) => Array.from({ length }, (_, offset) => start + offset))
-    .filter((position) => !tokenizer.specialIds.has(ids[position]));
-  const picked = random.shuffle(ordinary).slice(0, Math.ceil(PICKED_SHARE * ordinary.length));
+  const units = random.shuffle(unitsOf(packer, tokenizer));
+  const wanted = Math.ceil(PICKED_SHARE * units.flat().length);
   const slots = Math.ceil(PICKED_SHARE * ids.length);
   const [positions, labels] = [0, 1].map(() => hostTensor(new Int32Array(slots)));
-  picked.forEach((position, pick) => {
-    positions.data[pick] = position;
-    labels.data[pick] = ids[position];
+  let picks = 0;
+  for (const unit of units) {
+    // A short text may have no word as short as its share.
+    if (picks + unit.length > (picks === 0 ? slots : wanted)) continue;
     const draw = random.next();
-    if (draw < 0.9) ids[position] = draw < 0.8 ? tokenizer.maskId! : random.below(tokenizer.size);
+    for (const position of unit) {
+      positions.data[picks] = position;
+      labels.data[picks++] = ids[position];
+      if (draw < 0.9) ids[position] = draw < 0.8 ? tokenizer.maskId! : random.below(tokenizer.size);
+    }
+  }
+  return { inputs, positions, labels, weights: hostTensor(new Float32Array(slots).fill(1 / picks, 0, picks)) };
+}
+
+/** Splits a text into even pieces of at most `length` tokens, each with the special tokens of the whole around it. */
+function piecesOf({ ids, words }: AlignedTokens, length: number): Tokens[] {
+  const [start, end] = [words.findIndex((word) => word !== null), words.findLastIndex((word) => word !== null) + 1];
+  if (ids.length <= length) return [{ ids, words }];
+  const count = Math.ceil((end - start) / (length - (ids.length - (end - start))));
+  const bound = (piece: number): number => start + Math.floor((piece * (end - start)) / count);
+  return Array.from({ length: count }, (_, piece) => {
+    const kept = (_: unknown, at: number): boolean =>
+      at < start || at >= end || (at >= bound(piece) && at < bound(piece + 1));
+    return { ids: ids.filter(kept), words: words.filter(kept) };
   });
-  return {
-    inputs,
-    positions,
-    labels,
-    weights: hostTensor(new Float32Array(slots).fill(1 / picked.length, 0, picked.length)),
-  };
+}
+
+/** Masks all of the passages, in as many passes of this shape as they fill. The passes' losses add up to the picks' mean. */
+export async function maskPassages(
+  passages: readonly string[],
+  tokenizer: Tokenizer,
+  shape: BatchShape,
+  random: Random,
+  wholeWord = false,
+): Promise<{ passes: MaskedBatch[]; picks: number }> {
+  const pieces = (await tokenizer.align(passages, UNCUT)).flatMap((tokens) => piecesOf(tokens, shape.length));
+  const packed = packAll(wholeWord ? pieces : pieces.map(({ ids }) => ({ ids })), shape);
+  const passes = Array.from(packed, ({ packer }) => maskTokens(packer, tokenizer, random));
+  const counts = passes.map(({ weights }) => weights.data.filter(Boolean).length);
+  const picks = counts.reduce((sum, count) => sum + count, 0);
+  passes.forEach(({ weights }, pass) => weights.data.fill(1 / picks, 0, counts[pass]));
+  return { passes, picks };
 }
 
 /** Predicts hidden tokens. Its output matrix is the encoder's word table, which `parameters` leaves out. */

@@ -16,7 +16,7 @@ export interface Span {
 /** Fills a batch of a fixed shape with texts, several to a row. Each sees only itself, and has its own positions. */
 export class Packer {
   readonly spans: Span[] = [];
-  private readonly texts: Tokens[] = [];
+  readonly texts: Tokens[] = [];
   private readonly used: number[];
 
   constructor(readonly shape: BatchShape) {

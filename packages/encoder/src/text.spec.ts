@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { Random } from 'keplm/core';
-import { maskTokens, packAll, Packer, trainTokenizer, wordPieceTokenizer } from '.';
+import { maskPassages, maskTokens, packAll, Packer, trainTokenizer, wordPieceTokenizer } from '.';
 import { positionsOf } from './testing/reference';
 
 describe('packing', () => {
@@ -87,6 +87,22 @@ describe('masking', () => {
     expect(
       positionsOf(packer.spans).every((position) => isPicked.has(position) || ids[position] === original[position]),
     ).toBe(true);
+  });
+
+  it.each([false, true])('reads long passages to their end, with whole words: %s', async (wholeWord) => {
+    const pieces = wordPieceTokenizer(['a', '##b', '##c']);
+    const passages = ['abc '.repeat(200), 'abc '.repeat(5)];
+    const { passes, picks } = await maskPassages(passages, pieces, { rows: 2, length: 32 }, new Random(1), wholeWord);
+    const labels = passes.flatMap(({ labels, weights }) => [
+      ...labels.data.filter((_, pick) => weights.data[pick] > 0),
+    ]);
+    expect(labels).toHaveLength(picks);
+    expect(picks / 615).toBeCloseTo(0.15, 1);
+    expect(/^(567)+$/.test(labels.join(''))).toBe(wholeWord);
+    expect(passes.flatMap(({ weights }) => [...weights.data]).reduce((sum, weight) => sum + weight)).toBeCloseTo(1, 5);
+    // 600 tokens make 20 pieces of 30, and each piece has two special tokens, the first at position 0.
+    const read = passes.flatMap(({ inputs }) => [...inputs.positionIds.data]).filter(Boolean);
+    expect(read).toHaveLength(615 + 21);
   });
 
   it('gives no weight to anything when there is nothing to pick', () => {

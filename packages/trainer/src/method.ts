@@ -6,7 +6,8 @@ import type { Feeds, LossWeights, OptimizerSettings, Parameter, Tensors } from '
 export interface PlannedBatch<Batch> {
   /** It is read after `build`, which may correct it. */
   examples: number;
-  build(random: Random): Batch | Promise<Batch>;
+  /** An array is a step of several passes, whose losses and gradients add up before the one update. */
+  build(random: Random): Batch | Batch[] | Promise<Batch | Batch[]>;
 }
 
 /** Held-out figures by name. */

@@ -168,7 +168,11 @@ class Training<Batch extends Feeds> {
     const { state } = this;
     const { settings } = this.run;
     const random = new Random(settings.seed, state.step + 1);
-    const losses = await this.program.run(await batch.build(random), random);
+    const built = await batch.build(random);
+    const losses: Metrics = {};
+    for (const pass of Array.isArray(built) ? built : [built])
+      for (const [name, loss] of Object.entries(await this.program.run(pass, random)))
+        losses[name] = (losses[name] ?? 0) + loss;
     if (!Object.values(losses).every(Number.isFinite)) throw diverged('The loss', state.step + 1);
     const rate = settings.lr * rateFactor(settings, this.share(0), this.share(1, batch.examples));
     await this.device.update(this.optimizer, ++state.step, rate);

@@ -1,33 +1,134 @@
-import { formatBytes, InputError, KgError, StringColumn } from 'keplm/core';
+import { createHash } from 'node:crypto';
+import { readSync } from 'node:fs';
+import { mkdtemp, open, rm, type FileHandle } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { InputError, KgError, silentReporter, type JobControl } from 'keplm/core';
+import { EntityTexts } from 'keplm/description-encoders';
+import type { TextList } from 'keplm/encoder';
 import { readLines } from 'keplm/ingest';
+import { loadTrainingGraph } from './train-embeddings';
 
-/** A corpus is held in memory. At the speed of a processor, training would take weeks to read this much. */
-const MAX_CORPUS_BYTES = 1e9;
+/** A longer document is several passages, so that each can be read and tokenised at a small, even cost. */
+export const PASSAGE_CHARACTERS = 1000;
+const PASSAGES_AT_ONCE = 4096;
 
-/** The documents of a plain-text corpus: its lines, less the blank ones. */
-export async function* readDocuments(file: string): AsyncGenerator<string> {
-  let found = false;
-  for await (const { text } of readLines(file)) {
-    if (text.trim() === '') continue;
-    found = true;
-    yield text;
-  }
-  if (!found) throw new InputError({ file }, 'this file holds no text', 'Write one document on each line');
+export interface TextSource {
+  /** Plain text, a document a line. */
+  corpus?: string;
+  /** The texts of this store's training entities. */
+  store?: string;
 }
 
-export async function loadCorpus(file: string): Promise<StringColumn> {
-  // Its pages cost nothing until they are written.
-  const bytes = Buffer.allocUnsafe(MAX_CORPUS_BYTES);
-  const offsets = [0];
-  let end = 0;
-  for await (const text of readDocuments(file)) {
-    if (end + Buffer.byteLength(text) > bytes.length)
-      throw new KgError(
-        'KG_LIMIT',
-        `The corpus ${file} holds over ${formatBytes(MAX_CORPUS_BYTES)} of text`,
-        'Give a part of it',
-      );
-    offsets.push((end += bytes.write(text, end)));
+/** The corpus's lines, less the blank ones, and then the store's texts. */
+export async function* readDocuments({ corpus: file, store }: TextSource): AsyncGenerator<string> {
+  if (file !== undefined) {
+    let found = false;
+    for await (const { text } of readLines(file)) {
+      if (text.trim() === '') continue;
+      found = true;
+      yield text;
+    }
+    if (!found) throw new InputError({ file }, 'this file holds no text', 'Write one document on each line');
   }
-  return new StringColumn(bytes.subarray(0, end), Uint32Array.from(offsets));
+  if (store === undefined) return;
+  const { entities, triples } = await loadTrainingGraph(store, true);
+  const inTraining = new Uint8Array(entities.ids.length);
+  for (let at = 0; at < triples.train.length; at += 3)
+    inTraining[triples.train[at]] = inTraining[triples.train[at + 2]] = 1;
+  const texts = new EntityTexts(entities);
+  for (let entity = 0; entity < texts.length; entity++) if (inTraining[entity]) yield texts.get(entity);
+}
+
+/** Cuts after a sentence where one ends late enough, or else at a space, or else between two characters. */
+export function* passagesOf(document: string): Generator<string> {
+  let rest = document.trim();
+  while (rest.length > PASSAGE_CHARACTERS) {
+    const head = rest.slice(0, PASSAGE_CHARACTERS);
+    const ends = [/^.*([.!?]\s|[。！？])/s, /^.*\s/s, /^.*[^\ud800-\udbff]/s].map(
+      (pattern) => pattern.exec(head)?.[0].length ?? 0,
+    );
+    const end = ends.find((length) => length > PASSAGE_CHARACTERS / 2) ?? PASSAGE_CHARACTERS;
+    yield head.slice(0, end).trimEnd();
+    rest = rest.slice(end).trimStart();
+  }
+  yield rest;
+}
+
+/** Passages by number, from two files on disk, so that memory does not grow with their count. */
+export class Corpus implements TextList {
+  length = 0;
+  /** Of the passages, so it is the same however the file was compressed or ended its lines. */
+  fingerprint = '';
+
+  /** `bounds` holds, as float64, the byte at which each passage starts in `text`, and where the last one ends. */
+  private constructor(
+    private readonly text: FileHandle,
+    private readonly bounds: FileHandle,
+  ) {}
+
+  /** Reads the source once, into temporary files that last as long as `work`. */
+  static async use<Result>(
+    source: TextSource,
+    control: JobControl,
+    work: (corpus: Corpus) => Promise<Result>,
+  ): Promise<Result> {
+    const folder = await mkdtemp(join(tmpdir(), 'keplm-corpus-'));
+    const files = [await open(join(folder, 'text'), 'a+'), await open(join(folder, 'bounds'), 'a+')];
+    const remove = (): Promise<void> => rm(folder, { recursive: true, force: true });
+    try {
+      // Open files outlive their names, so even a killed process leaves nothing behind. Windows may refuse this.
+      await remove().catch(() => undefined);
+      const corpus = new Corpus(files[0], files[1]);
+      await corpus.fill(readDocuments(source), control);
+      return await work(corpus);
+    } finally {
+      for (const file of files) await file.close();
+      await remove();
+    }
+  }
+
+  get(index: number): string {
+    const span = new Float64Array(2);
+    readSync(this.bounds.fd, span, 0, span.byteLength, 8 * index);
+    const bytes = Buffer.allocUnsafe(span[1] - span[0]);
+    readSync(this.text.fd, bytes, 0, bytes.length, span[0]);
+    return bytes.toString('utf8', 0, bytes.length - 1);
+  }
+
+  private async fill(
+    documents: AsyncIterable<string>,
+    { reporter = silentReporter, signal }: JobControl,
+  ): Promise<void> {
+    const hash = createHash('sha256');
+    const progress = reporter.task('Reading passages');
+    let [waiting, ends, end]: [string[], number[], number] = [[], [0], 0];
+    const flush = async (): Promise<void> => {
+      if (signal?.aborted) throw new KgError('KG_INTERRUPTED', 'Reading the corpus was interrupted', 'Run it again');
+      const bytes = Buffer.from(waiting.join(''));
+      hash.update(bytes);
+      await Promise.all([
+        this.text.appendFile(bytes),
+        this.bounds.appendFile(new Uint8Array(Float64Array.from(ends).buffer)),
+      ]).catch((cause) => {
+        const problem = `The corpus cannot be copied to ${tmpdir()} (${cause.code})`;
+        throw new KgError('KG_LIMIT', problem, 'Set TMPDIR to a folder with room for it', { cause });
+      });
+      progress.update((this.length += waiting.length));
+      [waiting, ends] = [[], []];
+    };
+    try {
+      for await (const document of documents) {
+        for (const passage of passagesOf(document)) {
+          waiting.push(`${passage}\n`);
+          ends.push((end += Buffer.byteLength(passage) + 1));
+        }
+        if (waiting.length >= PASSAGES_AT_ONCE) await flush();
+      }
+      await flush();
+    } finally {
+      progress.finish();
+    }
+    this.fingerprint = hash.digest('hex').slice(0, 16);
+  }
 }

@@ -1,10 +1,8 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { KgError, Random, silentReporter, type JobControl } from 'keplm/core';
-import { EntityTexts } from 'keplm/description-encoders';
 import { Encoder, saveEncoder, trainTokenizer } from 'keplm/encoder';
 import { claimMemory } from 'keplm/trainer';
 import { readDocuments } from './corpus';
-import { loadTrainingGraph } from './train-embeddings';
 
 export interface InitEncoderOptions extends JobControl {
   /** A new or empty folder. */
@@ -32,17 +30,6 @@ export interface NewEncoder {
 
 const USUAL_HEAD_WIDTH = 32;
 
-async function* vocabularyTexts({ store, corpus }: InitEncoderOptions): AsyncGenerator<string> {
-  if (corpus !== undefined) yield* readDocuments(corpus);
-  if (store === undefined) return;
-  const { entities, triples } = await loadTrainingGraph(store, true);
-  const inTraining = new Uint8Array(entities.ids.length);
-  for (let at = 0; at < triples.train.length; at += 3)
-    inTraining[triples.train[at]] = inTraining[triples.train[at + 2]] = 1;
-  const texts = new EntityTexts(entities);
-  for (let entity = 0; entity < texts.length; entity++) if (inTraining[entity]) yield texts.get(entity);
-}
-
 /** Makes a small BERT with random weights and a vocabulary learned from your text. */
 export async function initEncoder(options: InitEncoderOptions): Promise<NewEncoder> {
   const { out, layers = 2, hidden = 128, vocabulary = 8000, seed = 0, reporter = silentReporter } = options;
@@ -58,7 +45,7 @@ export async function initEncoder(options: InitEncoderOptions): Promise<NewEncod
     throw new KgError('KG_EXISTS', `The folder ${out} is not empty`, 'Give a new or empty folder as --out');
   claimMemory({ weights: 4 * hidden * (12 * layers * hidden + vocabulary) }, 'Lower --hidden or --layers', reporter);
 
-  const tokenizer = await trainTokenizer(vocabularyTexts(options), vocabulary);
+  const tokenizer = await trainTokenizer(readDocuments(options), vocabulary);
   let heads = Math.max(1, Math.floor(hidden / USUAL_HEAD_WIDTH));
   while (hidden % heads !== 0) heads--;
   const sizes = {

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { fingerprintGraph, KgError, silentReporter, type IndexedGraph, type StringColumn } from 'keplm/core';
+import { fingerprintGraph, KgError, silentReporter, type IndexedGraph } from 'keplm/core';
 import {
   checkKeplerSettings,
   defaultKeplerSettings,
@@ -16,7 +16,7 @@ import { loadEncoder, type Encoder } from 'keplm/encoder';
 import { withDevice } from 'keplm/engine';
 import { withValidationSplit } from 'keplm/evaluation';
 import { claimMemory, Run, train, type TrainingResult } from 'keplm/trainer';
-import { loadCorpus } from './corpus';
+import { Corpus } from './corpus';
 import type { StoreOptions } from './open-store';
 import { loadTrainingGraph } from './train-embeddings';
 import { splitJob, type TrainingJob } from './training-job';
@@ -43,21 +43,32 @@ export interface KeplerResult extends TrainingResult {
   texts: TextSources;
 }
 
-function fingerprintTexts({ entities }: IndexedGraph, { tokenizer }: Encoder, corpus?: StringColumn): string {
+function fingerprintTexts({ entities }: IndexedGraph, { tokenizer }: Encoder, corpus?: Corpus): string {
   const hash = createHash('sha256').update(tokenizer.files['tokenizer.json']);
-  for (const column of [entities.names, entities.descriptions, corpus])
+  for (const column of [entities.names, entities.descriptions])
     if (column) hash.update(column.offsets).update(column.bytes);
-  return hash.digest('hex').slice(0, 16);
+  return hash
+    .update(corpus?.fingerprint ?? '')
+    .digest('hex')
+    .slice(0, 16);
 }
 
-export async function pretrainKepler(options: KeplerOptions): Promise<KeplerResult> {
-  const [job, { store, encoder: source, corpus: corpusFile, ...given }] = splitJob(options);
-  const { reporter = silentReporter } = job;
+export async function pretrainKepler({ store, corpus, ...options }: KeplerOptions): Promise<KeplerResult> {
   if (store === undefined) throw new KgError('KG_USAGE', 'KEPLER learns from a graph', 'Give --store');
-  if (corpusFile !== undefined && given.mlmShare === 0)
+  if (corpus !== undefined && options.mlmShare === 0)
     throw new KgError('KG_USAGE', 'With --mlm-share 0 the corpus would not be read', 'Leave out one of them');
   const stored = await loadTrainingGraph(store, true);
-  const corpus = corpusFile === undefined ? undefined : await loadCorpus(corpusFile);
+  if (corpus === undefined) return trainKepler(options, stored);
+  return Corpus.use({ corpus }, options, (passages) => trainKepler(options, stored, passages));
+}
+
+async function trainKepler(
+  options: Omit<KeplerOptions, 'store' | 'corpus'>,
+  stored: IndexedGraph,
+  corpus?: Corpus,
+): Promise<KeplerResult> {
+  const [job, { encoder: source, ...given }] = splitJob(options);
+  const { reporter = silentReporter } = job;
   const encoder = await loadEncoder(source, job);
   const texts = new EntityTexts(stored.entities);
   const samplerOf = ({ triples }: IndexedGraph): SubgraphSampler =>

@@ -1,6 +1,14 @@
-import type { IndexedGraph, Random, StringColumn } from 'keplm/core';
+import type { IndexedGraph, Random } from 'keplm/core';
 import { EXCLUDED } from 'keplm/embeddings';
-import { maskTokens, Packer, pooledBatch, slotsOf, type MaskedBatch, type PooledBatch } from 'keplm/encoder';
+import {
+  maskTokens,
+  Packer,
+  pooledBatch,
+  slotsOf,
+  type MaskedBatch,
+  type PooledBatch,
+  type TextList,
+} from 'keplm/encoder';
 import { hostTensor, type HostTensor } from 'keplm/engine';
 import { directedQueries } from 'keplm/evaluation';
 import { reflexiveRelations } from '../self-links';
@@ -32,7 +40,7 @@ export class KeplerBatches {
     private readonly graph: IndexedGraph,
     private readonly sampler: SubgraphSampler,
     private readonly settings: KeplerSettings,
-    private readonly corpus?: StringColumn,
+    private readonly corpus?: TextList,
   ) {
     this.reflexive = reflexiveRelations(graph);
   }

@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
-import { Random, silentReporter, type IndexedGraph, type JobControl, type StringColumn } from 'keplm/core';
-import { Embedder, encodePooled, parametersOf, saveEncoder, type Encoder } from 'keplm/encoder';
+import { Random, silentReporter, type IndexedGraph, type JobControl } from 'keplm/core';
+import { Embedder, encodePooled, parametersOf, saveEncoder, type Encoder, type TextList } from 'keplm/encoder';
 import { crossEntropy, type Device, type Tensors } from 'keplm/engine';
 import { linkValidator } from 'keplm/evaluation';
 import type { Method, PlannedBatch, Run, Validation } from 'keplm/trainer';
@@ -15,7 +15,7 @@ export interface KeplerParts {
   /** Over the graph's training triples. */
   sampler: SubgraphSampler;
   /** Masked-LM text, a document each. Without it, the texts of training entities serve. */
-  corpus?: StringColumn;
+  corpus?: TextList;
 }
 
 const TIMED_TEXTS = 256;

@@ -1,5 +1,5 @@
 import { KgError, Random } from 'keplm/core';
-import type { BatchShape, Pooling } from 'keplm/encoder';
+import { usualLearningRate, type BatchShape, type Pooling } from 'keplm/encoder';
 import type { TrainingSettings } from 'keplm/trainer';
 import type { SubgraphSampler } from '../subgraph-sampler';
 
@@ -73,8 +73,7 @@ export async function defaultKeplerSettings(
     mlmWeight: 1,
     dropout: 0,
     seed: 0,
-    // 2e-4 for MiniLM. A wider model takes smaller steps.
-    lr: Number((2e-4 * (384 / hidden) ** (hidden > 384 ? 2 : 1)).toPrecision(2)),
+    lr: usualLearningRate(hidden),
     schedule: 'linear',
     warmup: 0.05,
     epochs: 3 * validateEvery,
