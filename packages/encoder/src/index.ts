@@ -1,4 +1,5 @@
 export { Bert, type EncoderInputs, type StackOptions } from './bert';
+export { guessClozes, type Cloze, type ClozeGuess } from './cloze';
 export type { EncoderConfig } from './config';
 export { Embedder, type TextList } from './embedder';
 export { Encoder, usualLearningRate } from './encoder';

@@ -104,6 +104,11 @@ export class MaskedLmHead implements Module {
     this.parameters = [...parametersOf(this.dense, this.norm), this.bias];
   }
 
+  /** Biases start at zero, here and in transformers, and the first update moves them. */
+  get isTrained(): boolean {
+    return [this.bias, this.dense.parameters[1]].some(({ data }) => data.some(Boolean));
+  }
+
   /** [picks, hidden] to [picks, vocabulary]. */
   logits(states: tf.Tensor): tf.Tensor {
     return linear(this.norm.apply(gelu(this.dense.apply(states))), this.bert.words.read(), this.bias.read());

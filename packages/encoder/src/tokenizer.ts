@@ -40,15 +40,19 @@ export class Tokenizer {
   readonly maskId?: number;
   /** By maximum length: truncation is a backend's state, and calls may overlap. */
   private readonly backends = new Map<number, Backend>();
-  private spare?: Backend;
+  private readonly first: Backend;
 
   constructor(readonly files: TokenizerFiles) {
-    this.spare = Backend.fromString(files['tokenizer.json']);
-    this.size = this.spare.getVocabSize(true);
+    this.first = Backend.fromString(files['tokenizer.json']);
+    this.size = this.first.getVocabSize(true);
     const added: { id: number; content: string; special: boolean }[] =
       JSON.parse(files['tokenizer.json']).added_tokens ?? [];
     this.specialIds = new Set(added.filter(({ special }) => special).map(({ id }) => id));
     this.maskId = added.find(({ content }) => content === '[MASK]' || content === '<mask>')?.id;
+  }
+
+  tokenOf(id: number): string {
+    return this.first.idToToken(id) ?? '';
   }
 
   /** Cuts each input to `maxLength` tokens, special ones included. */
@@ -80,8 +84,7 @@ export class Tokenizer {
   private backendFor(maxLength: number): Backend {
     let backend = this.backends.get(maxLength);
     if (!backend) {
-      backend = this.spare ?? Backend.fromString(this.files['tokenizer.json']);
-      this.spare = undefined;
+      backend = this.backends.size === 0 ? this.first : Backend.fromString(this.files['tokenizer.json']);
       // A file may come with padding and a length of its own.
       backend.disablePadding();
       backend.setTruncation(maxLength);

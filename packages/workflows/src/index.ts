@@ -48,6 +48,8 @@ export type { InitEncoderOptions, NewEncoder } from './init-encoder';
 export const initEncoder = lazy(async () => (await import('./init-encoder')).initEncoder);
 export type { EmbedOptions } from './embed-texts';
 export const embedTexts = lazy(async () => (await import('./embed-texts')).embedTexts);
+export type { ProbeOptions, ProbeResult } from './probe-encoder';
+export const probeEncoder = lazy(async () => (await import('./probe-encoder')).probeEncoder);
 export type { PretrainOptions, PretrainResult } from './pretrain';
 export const pretrain = lazy(async () => (await import('./pretrain')).pretrain);
 

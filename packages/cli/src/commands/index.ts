@@ -5,6 +5,7 @@ import { registerAudit } from './audit';
 import { registerDoctor } from './doctor';
 import { registerEncoder } from './encoder';
 import { registerPretrain } from './pretrain';
+import { registerProbe } from './probe';
 import { registerEval } from './eval';
 import { registerExportEmbeddings } from './export-embeddings';
 import { registerPredict } from './predict';
@@ -23,6 +24,7 @@ export const COMMANDS: ((program: Command) => void)[] = [
   registerTrain,
   registerEncoder,
   registerPretrain,
+  registerProbe,
   registerEval,
   registerPredict,
   registerExportEmbeddings,
