@@ -8,6 +8,7 @@ export { loadEncoder } from './load';
 export { MaskedLmHead, maskPassages, maskTokens, type MaskedBatch } from './masked-lm';
 export { trainingMemory } from './memory';
 export { LayerNorm, Linear, parametersOf, randomize, type Module } from './modules';
+export { encoderToOnnx } from './onnx';
 export { packAll, Packer, type BatchShape, type Span } from './packing';
 export { encodePooled, pooledBatch, slotsOf, type PooledBatch, type Pooling } from './pooling';
 export { saveEncoder } from './save';

@@ -11,3 +11,5 @@ export type { LossWeights } from './pass';
 export { ReferenceDevice } from './reference-device';
 export { SafetensorsFile, writeAtomically, writeSafetensors, type StoredTensor, type TensorEntry } from './safetensors';
 export { repeatRows } from './ops/repeat-rows';
+export { runningSums } from './ops/running-sums';
+export { exportOnnx } from './onnx/export';

@@ -50,6 +50,8 @@ export type { EmbedOptions } from './embed-texts';
 export const embedTexts = lazy(async () => (await import('./embed-texts')).embedTexts);
 export type { ProbeOptions, ProbeResult } from './probe-encoder';
 export const probeEncoder = lazy(async () => (await import('./probe-encoder')).probeEncoder);
+export type { ExportedOnnx, ExportOnnxOptions } from './export-onnx';
+export const exportOnnx = lazy(async () => (await import('./export-onnx')).exportOnnx);
 export type { PretrainOptions, PretrainResult } from './pretrain';
 export const pretrain = lazy(async () => (await import('./pretrain')).pretrain);
 

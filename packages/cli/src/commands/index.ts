@@ -6,6 +6,7 @@ import { registerDoctor } from './doctor';
 import { registerEncoder } from './encoder';
 import { registerPretrain } from './pretrain';
 import { registerProbe } from './probe';
+import { registerExportOnnx } from './export-onnx';
 import { registerEval } from './eval';
 import { registerExportEmbeddings } from './export-embeddings';
 import { registerPredict } from './predict';
@@ -28,5 +29,6 @@ export const COMMANDS: ((program: Command) => void)[] = [
   registerEval,
   registerPredict,
   registerExportEmbeddings,
+  registerExportOnnx,
   registerDoctor,
 ];

@@ -26,7 +26,7 @@ const MODEL = parse(`
   message SequenceType { optional Type element = 1; }
   message TensorType { optional int32 type = 1; optional Shape shape = 2; }
   message Shape { repeated Axis axes = 1; }
-  message Axis { optional int64 length = 1; }
+  message Axis { optional int64 length = 1; optional string name = 2; }
 `).root.lookupType('Model');
 
 const OPSETS = [
@@ -49,16 +49,34 @@ function constantBytes({ dtype, constant = [] }: Value): Uint8Array {
 
 export const EMPTY_SEQUENCE = 'nothing';
 
-/** A stage as an ONNX model, with inputs `in0`, `in1`, ... and outputs `out0`, `out1`, ..., after `EMPTY_SEQUENCE` if asked. */
-export function encodeModel({ nodes, inputs, outputs }: Stage, leadWithSequence: boolean): Uint8Array {
+/** An input or output as its users see it. An axis with a name may have any length. */
+export interface Port {
+  name: string;
+  axes: (number | string)[];
+}
+
+/**
+ * A stage as an ONNX model. Where `ports` does not name them, its inputs are `in0`, `in1`, ... and its outputs `out0`,
+ * `out1`, ..., after `EMPTY_SEQUENCE` if asked.
+ */
+export function encodeModel(
+  { nodes, inputs, outputs }: Stage,
+  leadWithSequence: boolean,
+  ports = new Map<Value, Port>(),
+): Uint8Array {
   const names = new Map<Value, string>([
     ...inputs.map((value, index) => [value, `in${index}`] as const),
     ...outputs.map((value, index) => [value, `out${index}`] as const),
+    ...Array.from(ports, ([value, { name }]) => [value, name] as const),
   ]);
   const nameOf = (value: Value): string => names.get(value) ?? names.set(value, `v${names.size}`).get(value)!;
+  const axesOf = (value: Value): object[] =>
+    (ports.get(value)?.axes ?? value.shape).map((axis) =>
+      typeof axis === 'string' ? { name: axis } : { length: axis },
+    );
   const port = (value: Value): object => ({
     name: nameOf(value),
-    type: { tensor: { type: ONNX_TYPES[value.dtype], shape: { axes: value.shape.map((length) => ({ length })) } } },
+    type: { tensor: { type: ONNX_TYPES[value.dtype], shape: { axes: axesOf(value) } } },
   });
   const constants = new Set(nodes.flatMap((node) => node.inputs.filter(({ constant }) => constant)));
   const graph = {
@@ -89,5 +107,6 @@ export function encodeModel({ nodes, inputs, outputs }: Stage, leadWithSequence:
       type: { sequence: { element: { tensor: { type: ONNX_TYPES.float32 } } } },
     });
   }
-  return MODEL.encode({ irVersion: 9, opsets: OPSETS, graph }).finish();
+  const opsets = OPSETS.filter(({ domain }) => domain === '' || graph.nodes.some((node) => node.domain === domain));
+  return MODEL.encode({ irVersion: 9, opsets, graph }).finish();
 }
