@@ -31,6 +31,8 @@ const MASKED = 1e9;
 export class Bert implements Module {
   /** The config's, unless a method sets others before the first step. */
   dropout: DropoutRates;
+  /** Whether a step also updates the positions that it did not use, as PyTorch does. Set it before the first step. */
+  densePositions = false;
   readonly words: Parameter;
   readonly layers: Layer[];
   private readonly positions: Parameter;
@@ -60,10 +62,11 @@ export class Bert implements Module {
   /** The embedding stage: [rows * length, hidden]. `wordVectors` [rows, length, hidden] stands in for the table's. */
   embed(inputs: Tensors<Omit<EncoderInputs, 'mask'>>, wordVectors = this.words.rows(inputs.tokenIds)): tf.Tensor {
     const first = firstPosition(this.config);
-    const sum = tf.add(
-      tf.add(wordVectors, this.segments.rows(inputs.segmentIds)),
-      this.positions.rows(first === 0 ? inputs.positionIds : tf.add(inputs.positionIds, tf.scalar(first, 'int32'))),
-    );
+    const ids = first === 0 ? inputs.positionIds : tf.add(inputs.positionIds, tf.scalar(first, 'int32'));
+    const positions = this.densePositions
+      ? tf.reshape(tf.gather(this.positions.read(), tf.reshape(ids, [-1])), [...ids.shape, -1])
+      : this.positions.rows(ids);
+    const sum = tf.add(tf.add(wordVectors, this.segments.rows(inputs.segmentIds)), positions);
     return dropout(this.norm.apply(tf.reshape(sum, [-1, this.config.hidden_size])), this.dropout.hidden);
   }
 

@@ -3,7 +3,7 @@ import { flagOf } from 'keplm/trainer';
 import { pretrainKepler, type KeplerOptions, type KeplerResult } from './pretrain-kepler';
 import { pretrainMlm, type MlmOptions, type MlmResult } from './pretrain-mlm';
 
-export interface PretrainOptions extends KeplerOptions, MlmOptions {
+export type PretrainOptions = KeplerOptions & MlmOptions & {
   /** `mlm` or `kepler`. */
   method: string;
 }

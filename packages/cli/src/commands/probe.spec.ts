@@ -38,14 +38,14 @@ const teach = (out, steps) =>
     corpus,
     out,
     steps,
-    lr: 0.005,
+    lr: 0.002,
     dropout: 0,
     maxLength: 8,
     batchTokens: 256,
     validateEvery: 100,
     threads: 1,
   });
-beforeAll(() => initEncoder({ corpus, out: blank, layers: 1, hidden: 16 }));
+beforeAll(() => initEncoder({ corpus, out: blank, layers: 1, hidden: 64 }));
 
 it('scores the facts that an encoder was taught, by relation and by corpus', async () => {
   await teach(taught, 300);
@@ -88,7 +88,6 @@ it.each([
     const expected = JSON.parse(
       execFileSync(process.env.KG_PYTHON, [packagePath('tools/reference/cloze.py'), model], { input, stdio: 'pipe' }),
     );
-    console.log('LIVE', result.facts, result.skipped, JSON.stringify(result.corpora));
     expect(guesses.length).toBeGreaterThan(100);
     expect(guesses.map(({ token, correct }) => [token, correct])).toEqual(
       expected.map((token, at) => [token, token === guesses[at].answer]),

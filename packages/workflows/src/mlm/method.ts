@@ -44,6 +44,7 @@ export function mlmMethod(
   const { seed, batchSize, wholeWord, dropout, weightDecay, clipNorm } = run.settings;
   const { bert, tokenizer } = encoder;
   if (dropout !== undefined) bert.dropout = { hidden: dropout, attention: dropout };
+  bert.densePositions = true;
   const head = encoder.ensureMaskedLmHead(new Random(seed), reporter);
   const mask = (passages: string[], random: Random): ReturnType<typeof maskPassages> =>
     maskPassages(passages, tokenizer, passShape(run.settings), random, wholeWord);

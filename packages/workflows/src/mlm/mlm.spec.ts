@@ -89,8 +89,7 @@ it("follows the losses of PyTorch's dense AdamW for 20 steps, with accumulation,
     .split('\n')
     .map((line) => JSON.parse(line).losses.mlm);
   const gap = Math.max(...steps.map(({ loss }, step) => Math.abs(loss - losses[step])));
-  console.log('GAP', gap, losses[0], losses[19]);
-  expect(gap).toBeLessThan(1e-4);
+  expect(gap).toBeLessThan(1e-5);
 });
 
 describe('pretraining', () => {
@@ -109,12 +108,12 @@ describe('pretraining', () => {
     );
   const corpus = fileOf((line) => words[line % 8]);
   const common = { method: 'mlm', encoder, corpus, threads: 1, maxLength: 16, batchTokens: 64, batchSize: 8 };
-  beforeAll(() => initEncoder({ corpus, out: encoder, layers: 1, hidden: 16 }));
+  beforeAll(() => initEncoder({ corpus, out: encoder, layers: 1, hidden: 32 }));
 
   it('learns to fill a gap from its context, and cannot where the context says nothing', async () => {
     const random = new Random(0);
     const lossOn = async (corpus) =>
-      (await pretrain({ ...common, corpus, out: newRun(), epochs: 6, lr: 0.005, batchTokens: 192 })).validation.loss;
+      (await pretrain({ ...common, corpus, out: newRun(), epochs: 12, lr: 0.005, batchTokens: 192 })).validation.loss;
     // A guess among eight words costs ln 8 = 2.08, and a tenth of the picks are left in view.
     expect(await lossOn(corpus)).toBeLessThan(0.7);
     expect(await lossOn(fileOf(() => words[random.below(8)]))).toBeGreaterThan(1.6);
