@@ -3,10 +3,11 @@ import { flagOf } from 'keplm/trainer';
 import { pretrainKepler, type KeplerOptions, type KeplerResult } from './pretrain-kepler';
 import { pretrainMlm, type MlmOptions, type MlmResult } from './pretrain-mlm';
 
-export type PretrainOptions = KeplerOptions & MlmOptions & {
-  /** `mlm` or `kepler`. */
-  method: string;
-}
+export type PretrainOptions = KeplerOptions &
+  MlmOptions & {
+    /** `mlm` or `kepler`. */
+    method: string;
+  };
 
 export type PretrainResult = MlmResult | KeplerResult;
 
