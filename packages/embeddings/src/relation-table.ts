@@ -14,11 +14,10 @@ export class RelationTable {
     private readonly reciprocal: boolean,
     options?: ParameterOptions,
   ) {
-    this.parameter = new Parameter(
-      'relations',
-      [reciprocal ? 2 * count : count, model.relations?.width(dim) ?? dim],
-      options,
-    );
+    this.parameter = new Parameter('relations', [reciprocal ? 2 * count : count, model.relations?.width(dim) ?? dim], {
+      rateScale: model.relations?.rateScale,
+      ...options,
+    });
   }
 
   /** `bound` applies unless the model has its own. */

@@ -23,6 +23,8 @@ export interface ScoringModel {
     width(dim: number): number;
     /** Stored values start uniform within ± this. */
     initialBound: number;
+    /** Multiplies their learning rate. */
+    rateScale?: number;
     /** From stored rows to what `query`, `inverse` and `relationQuery` work with. */
     prepare(stored: tf.Tensor): tf.Tensor;
   };

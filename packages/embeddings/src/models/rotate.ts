@@ -14,6 +14,8 @@ export const rotatE: ScoringModel = {
   relations: {
     width: (dim) => dim / 2,
     initialBound: Math.PI,
+    // An angle has much further to go than an entity's coordinate.
+    rateScale: 20,
     prepare: (angles) => tf.concat([tf.cos(angles), tf.sin(angles)], 1),
   },
 };
