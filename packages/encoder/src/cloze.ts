@@ -5,7 +5,7 @@ import type { MaskedBatch } from './masked-lm';
 import { packAll } from './packing';
 import type { AlignedTokens } from './tokenizer';
 
-/** A sentence is its three parts in a row. */
+/** A sentence is its three parts in a row. A `[MASK]` in `after` is a further gap, which is hidden and not scored. */
 export interface Cloze {
   before: string;
   answer: string;
@@ -44,8 +44,9 @@ export async function guessClozes(
       'The encoder has no trained masked-LM head, so its guesses would be random',
       'Use a masked LM such as bert-base-cased, or train the head with kg pretrain mlm',
     );
+  const mask = tokenizer.tokenOf(tokenizer.maskId);
   const sentences = await tokenizer.align(
-    clozes.map(({ before, answer, after }) => before + answer + after),
+    clozes.map(({ before, answer, after }) => before + answer + after.replaceAll('[MASK]', mask)),
     encoder.maxLength(),
   );
   const asked = sentences.flatMap((tokens, cloze) => {

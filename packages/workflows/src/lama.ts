@@ -61,7 +61,7 @@ function clozeOf(fields: Fields, at: SourceLocation, template?: string): Cloze {
       `this fact has no ${MASK} in its masked_sentences, and its relation no template with [Y]`,
       'Add one of them; templates are in relations.jsonl',
     );
-  return { before: parts[0], answer, after: parts.slice(1).join(answer) };
+  return { before: parts[0], answer, after: parts.slice(1).join(MASK) };
 }
 
 /** Each file of each subfolder is one relation. `limit` keeps its first distinct facts. */

@@ -64,6 +64,12 @@ it('scores the facts that an encoder was taught, by relation and by corpus', asy
   expect(kg(['probe', '--encoder', taught, '--data', data, '--limit', 1]).stdout).toMatch(/TREx +mean +1 +0 +1\n/);
 });
 
+it('does not give the answer away in a second gap', async () => {
+  const twice = lamaOf({ 'Squad/test.jsonl': [fact('', 'rome', { masked_sentences: ['[MASK] feeds [MASK] .'] })] });
+  const { relations } = await probeEncoder({ encoder: taught, data: twice, guesses: true });
+  expect(relations[0].guesses[0].sentence).toBe('[MASK] feeds [MASK] .');
+});
+
 it('refuses an encoder with no masked-LM head, or with one that never had an update', async () => {
   const untaught = join(scratchFolder(), 'run');
   await teach(untaught, 0);

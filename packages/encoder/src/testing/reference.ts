@@ -55,10 +55,12 @@ export async function statesOf(device, bert, packer) {
   ]);
 }
 
-export const largestGap = (actual, expected) =>
-  actual.length === expected.length
-    ? expected.reduce((most, value, at) => max(most, abs(value - actual[at])), 0)
-    : Infinity;
+export function largestGap(actual, expected) {
+  if (actual.length !== expected.length) return Infinity;
+  let most = 0;
+  for (let at = 0; at < expected.length; at++) most = max(most, abs(expected[at] - actual[at]));
+  return most;
+}
 
 export async function expectSameStates(device, { bert, tokenizer }, reference, tolerance) {
   const texts = await tokenizer.encode(reference.texts, 32);
@@ -97,7 +99,7 @@ export async function expectSameGradients(device, { bert, maskedLmHead, tokenize
   expect(parameters.map(({ name }) => `gradient/${name}`).sort()).toEqual(expectedNames.sort());
   for (const { name, gradient } of parameters) {
     const expected = reference.tensors.get(`gradient/${name}`);
-    const largest = expected.reduce((most, value) => max(most, abs(value)), 0);
+    const largest = largestGap(new Float32Array(expected.length), expected);
     // A key's bias moves all of a row's logits alike, so its gradient is only rounding.
     expect(largestGap(gradient.toArray(), expected)).toBeLessThan(tolerance * largest + 1e-6);
   }
