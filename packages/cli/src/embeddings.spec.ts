@@ -109,6 +109,19 @@ describe('training', () => {
     expect(result).toMatchObject({ steps: 3, examples: 30, settings: { dim: 8, reciprocal: false } });
   });
 
+  it('takes a preset under the flags', async () => {
+    const { settings } = await trainEmbeddings({
+      model: 'complex',
+      store,
+      out: fresh(),
+      preset: 'WN18RR',
+      dim: 8,
+      steps: 1,
+    });
+    expect(settings).toMatchObject({ dim: 8, n3: 0.1, batchSize: 250 });
+    expect(settings.epochs).toBeUndefined();
+  });
+
   it('warm-starts on a grown graph from the vectors that it had', async () => {
     const grown = await storeOf([['new', 'west', 'newer'], ...TRAIN]);
     const warm = await trainEmbeddings({ model: 'transe', store: grown, out: fresh(), warmStart: run, steps: 0 });

@@ -28,6 +28,8 @@ export function defaultSettings(model: ScoringModel, { entities, triples }: Grap
   // A small graph is soon learned by heart. Noisy steps (small batches, a high rate, no grouping) delay that.
   const isSmall = triples <= 20_000;
   const isSparse = triples < 5 * entities;
+  // Unit-length relations carry no penalty, so the entities take more.
+  const benchmarkN3 = isSparse ? 0.1 : model.relations ? 0.05 : 0.01;
   const epochs = band(triples, [20_000, 40], [50_000, 30], [1e6, 20], [5e6, 10], [Infinity, 5]);
   return {
     model: model.name,
@@ -39,8 +41,8 @@ export function defaultSettings(model: ScoringModel, { entities, triples }: Grap
     loss: 'cross-entropy',
     margin: 9,
     temperature: 1,
-    // Unit-length relations carry no penalty, so the entities take more.
-    n3: isProduct ? (isSparse ? 0.1 : model.relations ? 0.05 : 0.01) : 0,
+    // Among many entities each link's pull is weak, and the penalty that suits a benchmark shrinks every vector to zero.
+    n3: isProduct ? band(entities, [100_000, benchmarkN3], [Infinity, 0.001]) : 0,
     dropout: 0,
     relationDropout: 0,
     reciprocal: true,

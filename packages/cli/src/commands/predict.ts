@@ -50,7 +50,7 @@ export function registerPredict(program: Command): void {
     .option('--top <n>', 'candidates for each query (default: 10)', positiveInteger)
     .option('--include-known', 'also list answers that the graph already has');
   withDeviceOptions(predict)
-    .addHelpText('after', '\nExample:\n  kg predict runs/complex --head Paris --relation "capital of" --top 5')
+    .addHelpText('after', '\nExample:\n  kg predict runs/complex --head Titan --relation orbits --top 5')
     .action(async (run: string, { head, relation, tail, queries, nearest, ...flags }, command: Command) => {
       const options = { ...flags, run, reporter: terminalReporter };
       if (nearest) return print(command, await nearestEntities({ ...options, entities: nearest }), showNearest);

@@ -12,7 +12,7 @@ export function registerTrain(program: Command): void {
     .description("Train knowledge embeddings; settings not given follow from the graph's size")
     .argument('<model>', 'complex, distmult, simple, quate, transe (L1), transe-l2 or rotate')
     .option('--store <store>', 'the graph to train on (required)')
-    .option('--preset <benchmark>', 'tuned settings: umls, codex-s, codex-m, fb15k-237 or wn18rr')
+    .option('--preset <benchmark>', 'tuned settings for complex: umls, codex-s, codex-m, fb15k-237 or wn18rr')
     .option('--warm-start <run>', "start from an earlier run's vectors, on a graph that has grown")
     .option('--dim <n>', 'real numbers in an entity vector', positiveInteger)
     .option('--negatives <n|all>', 'negatives shared by a batch, or all for 1-vs-all', negatives)
