@@ -50,7 +50,7 @@ export function defaultSettings(model: ScoringModel, { entities, triples }: Grap
     optimizer: entities <= 1e6 ? 'adagrad' : 'row-adagrad',
     initScale: 1e-3,
     batchSize: isSmall ? 500 : 1000,
-    lr: isSmall && isProduct ? 0.5 : RATES[similarity],
+    lr: isProduct ? band(entities, [100_000, isSmall ? 0.5 : RATES.dot], [Infinity, 0.1]) : RATES[similarity],
     schedule: 'linear',
     warmup: 0,
     epochs,
