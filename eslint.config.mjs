@@ -10,13 +10,17 @@ const MAY_IMPORT = {
   core: [],
   ingest: ['core'],
   store: ['core'],
+  'store-neo4j': ['core', 'store'],
+  corpus: ['core', 'ingest'],
   engine: ['core'],
   evaluation: ['core'],
   trainer: ['core', 'engine', 'evaluation'],
   embeddings: ['core', 'engine', 'trainer', 'evaluation'],
   encoder: ['core', 'engine'],
   'description-encoders': MODEL_PACKAGES,
-  workflows: [...MODEL_PACKAGES, 'store', 'description-encoders'],
+  tasks: ['core', 'ingest', 'corpus', 'engine', 'trainer', 'encoder', 'evaluation'],
+  zoo: [...MODEL_PACKAGES, 'corpus', 'tasks', 'description-encoders'],
+  workflows: [...MODEL_PACKAGES, 'store', 'store-neo4j', 'corpus', 'tasks', 'description-encoders', 'zoo'],
   cli: ['core', 'workflows'],
 };
 

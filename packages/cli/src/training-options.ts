@@ -90,7 +90,7 @@ export function trainingOptions<Options>(command: Command, required: string[] = 
   const { config, ...flags } = command.opts();
   const options = { ...(config !== undefined && readConfig(config, command)), ...flags };
   const missing = ['out', ...required].find((name) => options[name] === undefined);
-  if (missing) throw new KgError('KG_USAGE', `--${missing} is required`, `See kg ${command.name()} --help`);
+  if (missing) throw new KgError('KG_USAGE', `--${missing} is required`, 'See --help');
   return { ...options, ...interruptibleJob() } as Options;
 }
 

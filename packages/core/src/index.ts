@@ -1,4 +1,5 @@
 export * from './batch';
+export * from './document';
 export * from './errors';
 export * from './graph-store';
 export * from './indexed-graph';

@@ -52,8 +52,12 @@ export type { ProbeOptions, ProbeResult } from './probe-encoder';
 export const probeEncoder = lazy(async () => (await import('./probe-encoder')).probeEncoder);
 export type { ExportedOnnx, ExportOnnxOptions } from './export-onnx';
 export const exportOnnx = lazy(async () => (await import('./export-onnx')).exportOnnx);
-export type { PretrainOptions, PretrainResult } from './pretrain';
-export const pretrain = lazy(async () => (await import('./pretrain')).pretrain);
+export { pretrain, type PretrainMethod, type PretrainOptions, type PretrainResult } from './pretrain';
+
+export * from './kg-bert/jobs';
+export * from './linking/jobs';
+export * from './neo4j/jobs';
+export * from './tasks/jobs';
 
 export type { DeviceCheck, DeviceFinding } from './check-devices';
 export const checkDevices = lazy(async () => (await import('./check-devices')).checkDevices);

@@ -1,40 +1,30 @@
 import { KgError } from 'keplm/core';
-import { flagOf } from 'keplm/trainer';
-import { pretrainKepler, type KeplerOptions, type KeplerResult } from './pretrain-kepler';
-import { pretrainMlm, type MlmOptions, type MlmResult } from './pretrain-mlm';
+import { lazy } from './lazy';
 
-export type PretrainOptions = KeplerOptions &
-  MlmOptions & {
-    /** `mlm` or `kepler`. */
-    method: string;
-  };
+const JOBS = {
+  mlm: lazy(async () => (await import('./pretrain-mlm')).pretrainMlm),
+  kepler: lazy(async () => (await import('./pretrain-kepler')).pretrainKepler),
+  'kg-bert': lazy(async () => (await import('./kg-bert/pretrain')).pretrainKgBert),
+};
 
-export type PretrainResult = MlmResult | KeplerResult;
+export type PretrainMethod = keyof typeof JOBS;
+type OptionsOf<Method extends PretrainMethod> = Parameters<(typeof JOBS)[Method]>[0];
 
-interface PretrainingMethod {
-  job(options: Omit<PretrainOptions, 'method'>): Promise<PretrainResult>;
-  /** The options that only this method takes. */
-  own: (keyof Omit<PretrainOptions, 'method'>)[];
-}
+/** Each method has options and a result of its own. */
+export type PretrainOptions<Method extends PretrainMethod = PretrainMethod> = { method: Method } & OptionsOf<Method>;
+export type PretrainResult<Method extends PretrainMethod = PretrainMethod> = Awaited<ReturnType<(typeof JOBS)[Method]>>;
 
-const METHODS = new Map<string, PretrainingMethod>([
-  ['mlm', { job: pretrainMlm, own: ['valid', 'wholeWord', 'weightDecay', 'clipNorm'] }],
-  ['kepler', { job: pretrainKepler, own: ['score', 'pool', 'temperature', 'mlmShare', 'mlmWeight'] }],
-]);
-
-/** Trains an encoder by one of the pretraining methods. The run holds the result as a Hugging Face folder. */
-export function pretrain({ method, ...options }: PretrainOptions): Promise<PretrainResult> {
-  const chosen = METHODS.get(method.toLowerCase());
-  if (!chosen)
+/** Trains an encoder by one of the pretraining methods. */
+export async function pretrain<Method extends PretrainMethod>({
+  method,
+  ...options
+}: PretrainOptions<Method>): Promise<PretrainResult<Method>> {
+  if (!Object.hasOwn(JOBS, method))
     throw new KgError(
       'KG_USAGE',
       `There is no pretraining method "${method}"`,
-      `Choose ${[...METHODS.keys()].join(', ')}`,
+      `Choose ${Object.keys(JOBS).join(', ')}`,
     );
-  for (const [name, { own }] of METHODS) {
-    const foreign = own.find((option) => options[option] !== undefined && !chosen.own.includes(option));
-    if (foreign)
-      throw new KgError('KG_USAGE', `${flagOf(foreign)} is an option of ${name}, not of ${method}`, 'Leave it out');
-  }
-  return chosen.job(options);
+  // TypeScript cannot see that the job and its options belong to one method.
+  return (await JOBS[method](options as never)) as PretrainResult<Method>;
 }

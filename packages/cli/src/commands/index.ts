@@ -11,6 +11,9 @@ import { registerEval } from './eval';
 import { registerExportEmbeddings } from './export-embeddings';
 import { registerPredict } from './predict';
 import { registerTrain } from './train';
+import { registerFinetune } from './finetune';
+import { registerLink } from './link';
+import { registerNeo4j } from './neo4j';
 import { registerQuery } from './query';
 import { registerSplit } from './split';
 
@@ -24,11 +27,14 @@ export const COMMANDS: ((program: Command) => void)[] = [
   registerExportTriples,
   registerTrain,
   registerEncoder,
+  registerLink,
   registerPretrain,
+  registerFinetune,
   registerProbe,
   registerEval,
   registerPredict,
   registerExportEmbeddings,
   registerExportOnnx,
+  registerNeo4j,
   registerDoctor,
 ];

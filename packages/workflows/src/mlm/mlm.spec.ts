@@ -150,7 +150,6 @@ describe('pretraining', () => {
   it.each([
     [{ corpus: undefined }, 'Give --corpus or --store'],
     [{ corpus: scratchFile('one.txt', 'red') }, 'too short to hold any out'],
-    [{ temperature: 1 }, '--temperature is an option of kepler, not of mlm'],
   ])('refuses %j', (options, message) =>
     expect(pretrain({ ...common, out: newRun(), ...options })).rejects.toThrow(message),
   );

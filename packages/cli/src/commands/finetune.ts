@@ -1,0 +1,5 @@
+import type { Command } from 'commander';
+
+export function registerFinetune(parent: Command): void {
+  void parent;
+}

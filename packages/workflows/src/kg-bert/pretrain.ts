@@ -1,0 +1,1 @@
+export const pretrainKgBert = async (options: object): Promise<object> => options;
