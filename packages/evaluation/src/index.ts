@@ -14,3 +14,4 @@ export type { ScoringOptions, TileSize } from './tiles';
 export { predictEntities, predictRelations, type Prediction, type PredictionOptions } from './predict';
 export { topCandidates, type Candidate } from './top-candidates';
 export { classifyTriples, scoreTriples, type Classification } from './triple-classification';
+export * from './task-metrics';
