@@ -5,6 +5,7 @@ import { positiveInteger, wholeNumber } from '../arguments';
 import { terminalReporter } from '../job';
 import { print, table, type Cell } from '../output';
 import { withDeviceOptions } from '../training-options';
+import { evalTaskRun, isTaskRun, withTaskEvalOptions } from './task-run';
 
 const COLUMNS = { mrr: 'MRR', hits1: 'Hits@1', hits3: 'Hits@3', hits10: 'Hits@10', mr: 'MR', amri: 'AMRI' } as const;
 const METRICS = Object.keys(COLUMNS) as (keyof typeof COLUMNS)[];
@@ -67,9 +68,10 @@ export function registerEval(program: Command): void {
     .option('--seed <n>', 'chooses the sample (default: 0)', wholeNumber)
     .option('--drop-unseen', 'leave out triples with an entity that training never saw')
     .option('--by-relation', 'show each relation too (--json always has them)');
-  withDeviceOptions(evaluate)
+  withDeviceOptions(withTaskEvalOptions(evaluate))
     .addHelpText('after', '\nExample:\n  kg eval runs/complex --split valid')
     .action(async (run: string, { byRelation, ...options }, command: Command) => {
+      if (await isTaskRun(run)) return evalTaskRun(run, command);
       const result = await evaluateRun({ ...options, run, reporter: terminalReporter });
       print(command, result, () => showEvaluation(result, Boolean(byRelation)));
     });

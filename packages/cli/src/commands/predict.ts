@@ -11,6 +11,7 @@ import { positiveInteger, repeated } from '../arguments';
 import { terminalReporter } from '../job';
 import { print, printable, table } from '../output';
 import { withDeviceOptions } from '../training-options';
+import { isTaskRun, predictTaskRun, withTaskPredictOptions } from './task-run';
 
 function showCandidates(title: string, candidates: (ScoredName & { known?: boolean })[]): string {
   const rows = candidates.map(({ id, name, score, known }, at) => [at + 1, name, id, score, known ? 'known' : '']);
@@ -48,10 +49,13 @@ export function registerPredict(program: Command): void {
         .conflicts([...parts, 'queries']),
     )
     .option('--top <n>', 'candidates for each query (default: 10)', positiveInteger)
-    .option('--include-known', 'also list answers that the graph already has');
-  withDeviceOptions(predict)
+    .option('--include-known', 'also list answers that the graph already has')
+    .option('--data <file>', 'for a run of kg finetune: the examples to label')
+    .option('--store <store>', 'refuse unless this store holds the data that the run was trained on');
+  withDeviceOptions(withTaskPredictOptions(predict))
     .addHelpText('after', '\nExample:\n  kg predict runs/complex --head Titan --relation orbits --top 5')
     .action(async (run: string, { head, relation, tail, queries, nearest, ...flags }, command: Command) => {
+      if (await isTaskRun(run)) return predictTaskRun(run, command);
       const options = { ...flags, run, reporter: terminalReporter };
       if (nearest) return print(command, await nearestEntities({ ...options, entities: nearest }), showNearest);
       if (queries === undefined && [head, relation, tail].filter((part) => part !== undefined).length !== 2) {
