@@ -42,14 +42,10 @@ async function expectSameAsReference(op, shapes, device = compiled, tolerance = 
 const ONE = [[3, 4]];
 const TWO = [[3, 4], [4]];
 const unary = (name, prepare = (x) => x) => [name, (x) => tf[name](prepare(x)), ONE];
-const masked = (name) => [
-  name,
-  (a, b) => tf.mul(a, asFloat(tf[name](engine.stopGradient(tf.sign(a)), engine.stopGradient(tf.sign(b))))),
-  TWO,
-];
+const masked = (name) => [name, (a, b) => tf.mul(a, asFloat(tf[name](tf.sign(a), tf.sign(b)))), TWO];
 const logical = (name) => [
   name,
-  (a) => tf.mul(a, asFloat(tf[name](tf.greater(engine.stopGradient(a), 0), tf.tensor([true, false, true, false])))),
+  (a) => tf.mul(a, asFloat(tf[name](tf.greater(a, 0), tf.tensor([true, false, true, false])))),
   ONE,
 ];
 
@@ -57,6 +53,18 @@ const KERNEL_CASES = [
   ...['abs', 'cos', 'erf', 'exp', 'neg', 'relu', 'sigmoid', 'sin', 'softplus', 'square', 'tanh', 'softmax'].map(
     (name) => unary(name),
   ),
+  ...['leakyRelu', 'logSigmoid', 'logSoftmax'].map((name) => unary(name)),
+  ['logSumExp', (x) => tf.logSumExp(x, 1), ONE],
+  ['clipByValue', (x) => tf.clipByValue(x, -0.5, 0.25), ONE],
+  ['addN', (x) => tf.addN([x, tf.square(x), tf.exp(x)]), ONE],
+  ['a hinge', (x) => tf.maximum(tf.sub(0.5, x), 0), ONE],
+  ['where, by a comparison', (a, b) => tf.where(tf.logicalNot(tf.less(a, b)), a, b), TWO],
+  ...['argMax', 'argMin'].map((name) => [
+    `oneHot of ${name}`,
+    (x) => tf.mul(x, asFloat(tf.oneHot(tf[name](engine.stopGradient(x), 1), 4))),
+    ONE,
+  ]),
+  ['range', (x) => tf.mul(x, tf.range(1, 8, 2)), ONE],
   ...['log', 'reciprocal', 'rsqrt', 'sqrt'].map((name) => unary(name, positive)),
   ...['add', 'sub', 'mul'].map((name) => [name, tf[name], TWO]),
   ...['maximum', 'minimum'].map((name) => [name, tf[name], [...ONE, ...ONE]]),
@@ -65,9 +73,9 @@ const KERNEL_CASES = [
   ['div', (a, b) => tf.div(a, positive(b)), TWO],
   ['pow', (a) => tf.pow(positive(a), 1.5), ONE],
   ['where', (a, b) => tf.where(tf.tensor([true, false, false, true]), a, b), TWO],
-  ...['sum', 'mean', 'max'].flatMap((name) => [
+  ...['sum', 'mean', 'max', 'min'].flatMap((name) => [
     [`${name} of all`, (x) => tf[name](x), ONE],
-    [`${name} along axes`, (x) => tf[name](x, [0, -1], name !== 'max'), [[2, 3, 4]]],
+    [`${name} along axes`, (x) => tf[name](x, [0, -1], name === 'sum' || name === 'mean'), [[2, 3, 4]]],
   ]),
   ...[false, true].flatMap((left) =>
     [false, true].flatMap((right) =>
@@ -119,6 +127,10 @@ const KERNEL_CASES = [
   ],
   ['gather with repeats', (x) => tf.gather(x, ints(2, 0, 2, 2)), ONE],
   ['gather along columns', (x) => tf.gather(x, ints(3, 0, 3), 1), ONE],
+  ['gather by a matrix', (x) => tf.gather(x, tf.reshape(ints(2, 0, 2, 1), [2, 2])), ONE],
+  ['gather in a batch', (x) => tf.gather(x, tf.reshape(ints(2, 0, 1, 1), [2, 2]), 1, 1), [[2, 3, 4]]],
+  ['max of the middle axis', (x) => tf.max(x, 1), [[2, 3, 4]]],
+  ['max that keeps its axis', (x) => tf.max(x, 1, true), [[2, 3, 4]]],
   ['constants', (x) => tf.add(tf.mul(x, tf.fill([4], 2)), tf.add(tf.onesLike(x), tf.zerosLike(x))), ONE],
   ['an input as the output', (x) => x, ONE],
   ['a value used twice', (x) => tf.add(tf.add(x, x), tf.neg(tf.div(x, 4))), ONE],

@@ -3,6 +3,7 @@ import type { Random } from 'keplm/core';
 import { dropoutMask, maskOffset, maskPool } from './dropout-masks';
 import { mapFeeds, sizeOf, type Feeds, type HostData, type HostTensor, type Tensors } from './host-tensor';
 import type { Mirrored } from './mirrored';
+import './missing-gradients';
 import type { Parameter } from './parameter';
 
 /** What changes from one run of a program to the next. */

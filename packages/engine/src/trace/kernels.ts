@@ -59,6 +59,31 @@ export function rowTargets(ids: Value, shape: number[]): Value {
   return broadcast(reshape(ids, column), shape);
 }
 
+/** `x`: [...batch, choices, ...rest]; `indices`: [...batch, ...picks]. Each member of the batch picks from its own. */
+function gatherInBatch(x: Value, indices: Value, batchDims: number): Value {
+  const [members, choices] = [tf.util.sizeFromShape(x.shape.slice(0, batchDims)), x.shape[batchDims]];
+  const rest = x.shape.slice(batchDims + 1);
+  const starts: Value = {
+    shape: indices.shape.map((length, axis) => (axis < batchDims ? length : 1)),
+    dtype: 'int32',
+    constant: Array.from({ length: members }, (_, member) => member * choices),
+  };
+  const rows = reshape(x, [members * choices, ...rest]);
+  return emit('Gather', [rows, binary('Add', indices, starts)], [...indices.shape, ...rest]);
+}
+
+function extremePlace(op: string): TracedKernel {
+  return ({ x }, { axis }: tf.ArgMaxAttrs) => {
+    const [along] = axesOf(x, axis);
+    return cast(emit(op, [x], x.shape.toSpliced(along, 1), { axis: along, keepdims: 0 }, 'int64'), 'int32');
+  };
+}
+
+function sequence(start: number, stop: number, step: number, dtype: ValueType): Value {
+  const length = Math.max(0, Math.ceil((stop - start) / step));
+  return { shape: [length], dtype, constant: Array.from({ length }, (_, at) => start + at * step) };
+}
+
 export const TRACED_KERNELS: Record<string, TracedKernel> = {
   Abs: unary('Abs'),
   Cos: unary('Cos'),
@@ -77,10 +102,14 @@ export const TRACED_KERNELS: Record<string, TracedKernel> = {
   Neg: ({ x }) => (x.dtype === 'float32' ? scale(x, -1) : emit('Neg', [x], x.shape)),
   Rsqrt: ({ x }) => emit('Reciprocal', [emit('Sqrt', [x], x.shape)], x.shape),
   Square: ({ x }) => binary('Mul', x, x),
+  LeakyRelu: ({ x }, { alpha }: tf.LeakyReluAttrs) => emit('LeakyRelu', [x], x.shape, { alpha: { float: alpha } }),
+  ClipByValue: ({ x }, { clipValueMin, clipValueMax }: tf.ClipByValueAttrs) =>
+    emit('Clip', [x, scalar(clipValueMin, x.dtype), scalar(clipValueMax, x.dtype)], x.shape),
   Step: ({ x }, { alpha }: tf.StepAttrs) =>
     binary('Add', scale(cast(greater(x, 0), 'float32'), 1 - alpha), scalar(alpha)),
 
   Add: arithmetic('Add'),
+  AddN: (terms) => Object.values(terms).reduce((sum, term) => binary('Add', sum, term)),
   Sub: arithmetic('Sub'),
   Multiply: arithmetic('Mul'),
   RealDiv: arithmetic('Div'),
@@ -103,6 +132,9 @@ export const TRACED_KERNELS: Record<string, TracedKernel> = {
   Sum: reduction('ReduceSum'),
   Mean: reduction('ReduceMean'),
   Max: reduction('ReduceMax'),
+  Min: reduction('ReduceMin'),
+  ArgMax: extremePlace('ArgMax'),
+  ArgMin: extremePlace('ArgMin'),
   Softmax: ({ logits }) => emit('Softmax', [logits], logits.shape, { axis: -1 }),
   BatchMatMul: ({ a, b }, { transposeA, transposeB }: tf.BatchMatMulAttrs) => matMul(a, b, transposeA, transposeB),
 
@@ -110,6 +142,14 @@ export const TRACED_KERNELS: Record<string, TracedKernel> = {
   Cast: ({ x }, { dtype }: tf.CastAttrs) => cast(x, dtype as ValueType),
   Fill: (_, { shape, value, dtype = 'float32' }: tf.FillAttrs) =>
     broadcast(scalar(value as number, dtype as ValueType), shape),
+  Range: (_, { start, stop, step, dtype }: tf.RangeAttrs) => sequence(start, stop, step, dtype),
+  OneHot: ({ indices }, { depth, onValue, offValue, dtype }: tf.OneHotAttrs) => {
+    const isOn = binary('Equal', expandDims(indices, -1), sequence(0, depth, 1, 'int32'), 'bool');
+    return cast(
+      emit('Where', [isOn, scalar(onValue), scalar(offValue)], isOn.shape, {}, 'float32'),
+      dtype as ValueType,
+    );
+  },
   ZerosLike: ({ x }) => broadcast(scalar(0, x.dtype), x.shape),
   OnesLike: ({ x }) => broadcast(scalar(1, x.dtype), x.shape),
   Reshape: ({ x }, { shape }: tf.ReshapeAttrs) =>
@@ -153,8 +193,9 @@ export const TRACED_KERNELS: Record<string, TracedKernel> = {
     return emit('Pad', [x, pads, scalar(constantValue, x.dtype)], shape);
   },
   GatherV2: ({ x, indices }, { axis, batchDims }: tf.GatherV2Attrs) => {
-    if (batchDims) throw new Error('The compiled device cannot gather with batchDims');
     const [along] = axesOf(x, axis);
+    if (batchDims && batchDims !== along) throw new Error('With batchDims, gather along the axis that follows them');
+    if (batchDims) return gatherInBatch(x, indices, batchDims);
     return emit('Gather', [x, indices], x.shape.toSpliced(along, 1, ...indices.shape), { axis: along });
   },
   UnsortedSegmentSum: ({ x, segmentIds }, { numSegments }: tf.UnsortedSegmentSumAttrs) => {
