@@ -1,3 +1,4 @@
+import { rm } from 'node:fs/promises';
 import { KgError } from 'keplm/core';
 import { SafetensorsFile, writeSafetensors, type Optimizer, type Parameter, type StoredTensor } from 'keplm/engine';
 import type { Metrics } from './method';
@@ -88,7 +89,9 @@ export function loadCheckpoint(
 }
 
 export async function saveModel(run: Run, parameters: readonly Parameter[], record: ModelRecord): Promise<void> {
-  await writeSafetensors(run.path('model'), finiteTensors(parameters, record.step), { record: JSON.stringify(record) });
+  const tensors = finiteTensors(parameters, record.step);
+  await rm(run.path('cache'), { recursive: true, force: true });
+  await writeSafetensors(run.path('model'), tensors, { record: JSON.stringify(record) });
 }
 
 export function readModelRecord(run: Run): Promise<ModelRecord> {

@@ -1,12 +1,14 @@
 import { SPLITS, StringColumn, type IndexedGraph, type Vocabulary } from 'keplm/core';
 import { SafetensorsFile, writeSafetensors, type StoredTensor } from 'keplm/engine';
 
-/** Writes the id maps, the names and every split. Descriptions stay in the store. */
+/** Writes the id maps, the names, every split, and the descriptions if the graph was loaded with them. */
 export async function writeGraphFile(path: string, graph: IndexedGraph): Promise<void> {
   const tensors = new Map<string, StoredTensor>();
   for (const kind of ['entities', 'relations'] as const) {
-    for (const field of ['ids', 'names'] as const) {
-      const { bytes, offsets } = graph[kind][field];
+    for (const field of ['ids', 'names', 'descriptions'] as const) {
+      const column = graph[kind][field];
+      if (!column) continue;
+      const { bytes, offsets } = column;
       tensors.set(`${kind}.${field}.offsets`, { data: offsets, shape: [offsets.length] });
       tensors.set(`${kind}.${field}.bytes`, { data: bytes, shape: [bytes.length] });
     }
@@ -32,6 +34,7 @@ export function readGraphFile(path: string): Promise<IndexedGraph> {
     const vocabulary = async (kind: string): Promise<Vocabulary> => ({
       ids: await column(`${kind}.ids`),
       names: await column(`${kind}.names`),
+      ...(file.entries.has(`${kind}.descriptions.bytes`) && { descriptions: await column(`${kind}.descriptions`) }),
     });
     const [train, valid, test] = await Promise.all(SPLITS.map((split) => file.read(`triples.${split}`, Int32Array)));
     return {

@@ -17,6 +17,8 @@ export const RUN_FILES = {
   log: 'metrics.jsonl',
   encoder: 'encoder',
   entityVectors: 'entities.safetensors',
+  /** A folder for whatever is worked out from the model and worth keeping. It is emptied when the model changes. */
+  cache: 'cache',
 } as const;
 
 export interface RunManifest<Settings> {
