@@ -1,4 +1,4 @@
-/** A stretch of a text, as `slice` takes it. */
+/** A stretch of a text, as `slice` takes it: in UTF-16 units, the end left out. */
 export interface TextSpan {
   start: number;
   end: number;
@@ -22,11 +22,15 @@ export interface DocumentRelation {
   head: number;
   relation: string;
   tail: number;
+  /** Taken from a graph, so the text may not state it. Absent on the source's own labels. */
+  distant?: boolean;
 }
 
 export interface Word extends TextSpan {
-  /** The index of the word that it depends on, or -1 for the root. Absent without a parse. */
+  /** The index, in the document, of the word that it depends on, or -1 for a root. Absent without a parse. */
   head?: number;
+  /** Its part of speech, where the source gives one. */
+  tag?: string;
 }
 
 /** Text with its entities marked: what every corpus reader and the linker yield, and what the methods train on. */
@@ -34,7 +38,7 @@ export interface Document {
   title?: string;
   text: string;
   entities: DocumentEntity[];
-  /** In the order of their starts. */
+  /** In the order of their starts. An annotated source's may overlap; the linker's never do. */
   mentions: Mention[];
   relations: DocumentRelation[];
   /** Present where the source divides its text so. */

@@ -97,15 +97,22 @@ export class TextFile {
     }
   }
 
-  /** Runs of whole lines, each ending with a line feed. They are not yet checked to be UTF-8. */
-  async *blocks(maxLineBytes = MAX_LINE_BYTES): AsyncGenerator<Buffer> {
-    let pending: Buffer[] = [];
-    let pendingBytes = 0;
+  /** The bytes after any byte-order mark, cut anywhere. They are not yet checked to be UTF-8. */
+  async *chunks(): AsyncGenerator<Buffer> {
     let skip = this.start;
     for await (const whole of this.bytes.chunks) {
       const chunk = whole.subarray(skip);
       skip = 0;
       if (this.endsLinesWithCr) chunk.forEach((byte, at) => byte === CR && (chunk[at] = LF));
+      yield chunk;
+    }
+  }
+
+  /** Runs of whole lines, each ending with a line feed. They are not yet checked to be UTF-8. */
+  async *blocks(maxLineBytes = MAX_LINE_BYTES): AsyncGenerator<Buffer> {
+    let pending: Buffer[] = [];
+    let pendingBytes = 0;
+    for await (const chunk of this.chunks()) {
       const end = chunk.lastIndexOf(LF) + 1;
       if (pendingBytes + (end > 0 ? chunk.indexOf(LF) : chunk.length) > maxLineBytes) {
         const problem = `${this.name}:${this.line + 1}: this line is longer than ${formatBytes(maxLineBytes)}`;
@@ -156,9 +163,13 @@ export class TextFile {
 
 export const displayName = (path: string): string => (path === STANDARD_INPUT ? 'standard input' : path);
 
-export async function openTextFile(path: string, options?: TextOptions): Promise<TextFile> {
+/** `onBytes` is told of each stretch that is read, as stored, so that progress can be shown against the file's size. */
+export async function openTextFile(
+  path: string,
+  options?: TextOptions & { onBytes?: (count: number) => void },
+): Promise<TextFile> {
   const name = displayName(path);
-  return TextFile.from(name, await decompress(storedBytes(path), name), options);
+  return TextFile.from(name, await decompress(storedBytes(path, options?.onBytes), name), options);
 }
 
 export interface Line {

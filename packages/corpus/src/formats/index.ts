@@ -1,0 +1,43 @@
+import { type Document, KgError } from 'keplm/core';
+import type { TextFile } from 'keplm/ingest';
+import { plainDocument } from '../document-builder';
+import { readExtractedPages } from '../wikipedia/extracted';
+import type { WikiPage } from '../wikipedia/page';
+import { readXmlPages } from '../wikipedia/xml';
+import { readConllu } from './conllu';
+import { readJsonDocuments } from './json';
+import { documentPerLine, parseMarkedText } from './lines';
+
+interface DocumentFormat {
+  /** Whether a file that starts so, less its leading blanks, is in this format. */
+  start: RegExp;
+  read(file: TextFile): AsyncGenerator<Document>;
+}
+
+async function* articles(pages: AsyncIterable<WikiPage>): AsyncGenerator<Document> {
+  for await (const page of pages) if (page.redirect === undefined) yield page.document;
+}
+
+/** The first that fits a file reads it. */
+const FORMATS = {
+  'wikipedia-xml': { start: /^(<\?xml[^>]*>\s*)?<(mediawiki|page)[\s>]/, read: (file) => articles(readXmlPages(file)) },
+  wikiextractor: { start: /^<doc [^>\n]*title="/, read: (file) => articles(readExtractedPages(file)) },
+  json: { start: /^(\[\s*\]\s*$|(\[\s*)?\{\s*")/, read: readJsonDocuments },
+  conllu: { start: /^(#.*\n+)*1(-\d+)?(\t[^\t\n]*){9}/, read: readConllu },
+  // Marks may first appear anywhere in a file, and a line without them is plain text.
+  marked: { start: /^/, read: documentPerLine(parseMarkedText) },
+  text: { start: /^/, read: documentPerLine(plainDocument) },
+} satisfies Record<string, DocumentFormat>;
+
+export type CorpusFormat = keyof typeof FORMATS;
+export const CORPUS_FORMATS = Object.keys(FORMATS) as CorpusFormat[];
+
+export function recogniseFormat(file: TextFile): CorpusFormat {
+  const start = file.sample.join('\n').trimStart();
+  return CORPUS_FORMATS.find((format) => FORMATS[format].start.test(start)) ?? 'text';
+}
+
+export function readFormat(file: TextFile, format: CorpusFormat): AsyncGenerator<Document> {
+  if (CORPUS_FORMATS.includes(format)) return FORMATS[format].read(file);
+  throw new KgError('KG_USAGE', `There is no corpus format "${format}"`, `Use ${CORPUS_FORMATS.join(', ')}`);
+}

@@ -1,0 +1,80 @@
+import { readdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type Document, InputError } from 'keplm/core';
+import { STANDARD_INPUT, type TextFile, displayName, openTextFile } from 'keplm/ingest';
+import { type CorpusFormat, readFormat, recogniseFormat } from './formats';
+import { parseRecords } from './formats/json';
+import { extractedJsonPage, readExtractedPages } from './wikipedia/extracted';
+import type { WikiPage } from './wikipedia/page';
+import { readXmlPages } from './wikipedia/xml';
+
+export interface ReadDocumentsOptions {
+  /** Recognised from each file's start by default. */
+  format?: CorpusFormat;
+  /** A WHATWG label, such as `gb18030`. UTF-8 by default. */
+  encoding?: string;
+  /** Told of each stretch of the files that is read, as stored. `corpusBytes` gives the total. */
+  onBytes?: (count: number) => void;
+}
+
+/** The path itself or, for a folder, the files under it in the order of their names, less the hidden ones. */
+export async function corpusFiles(path: string): Promise<string[]> {
+  // A path that cannot be examined is left for the reader to report.
+  const found = path === STANDARD_INPUT ? undefined : await stat(path).catch(() => undefined);
+  if (!found?.isDirectory()) return [path];
+  const names = (await readdir(path)).filter((name) => !name.startsWith('.')).sort();
+  return (await Promise.all(names.map((name) => corpusFiles(join(path, name))))).flat();
+}
+
+/** The size as stored, or undefined for what can be read only once, such as a pipe. */
+export async function corpusBytes(path: string): Promise<number | undefined> {
+  let total = 0;
+  for (const file of await corpusFiles(path)) {
+    const found = file === STANDARD_INPUT ? undefined : await stat(file).catch(() => undefined);
+    if (!found?.isFile()) return undefined;
+    total += found.size;
+  }
+  return total;
+}
+
+export async function* readEachFile<Item>(
+  path: string,
+  { format, encoding, onBytes }: ReadDocumentsOptions,
+  read: (file: TextFile, format: CorpusFormat) => AsyncIterable<Item> | Iterable<Item>,
+): AsyncGenerator<Item> {
+  for (const name of await corpusFiles(path)) {
+    const file = await openTextFile(name, { encoding, onBytes });
+    try {
+      yield* read(file, format ?? recogniseFormat(file));
+    } finally {
+      await file.close();
+    }
+  }
+}
+
+/**
+ * Streams the documents of a file, of a folder of files or, for `-`, of standard input, with whatever the source marks
+ * in them. Undoes gzip and bzip2. Blank documents are passed over, and a source with no other is an error.
+ */
+export async function* readDocuments(path: string, options: ReadDocumentsOptions = {}): AsyncGenerator<Document> {
+  let found = false;
+  for await (const document of readEachFile(path, options, readFormat)) {
+    if (!/\S/.test(document.text)) continue;
+    found = true;
+    yield document;
+  }
+  if (!found) {
+    throw new InputError({ file: displayName(path) }, 'this file holds no text', 'Write one document on each line');
+  }
+}
+
+/** Streams the articles and redirects of a MediaWiki XML dump, or the articles of WikiExtractor's output. */
+export function readWikiPages(path: string, options: ReadDocumentsOptions = {}): AsyncGenerator<WikiPage> {
+  return readEachFile(path, options, (file, format) => {
+    if (format === 'wikipedia-xml') return readXmlPages(file);
+    if (format === 'wikiextractor') return readExtractedPages(file);
+    if (format === 'json') return parseRecords(file, extractedJsonPage);
+    const remedy = "Give a pages-articles XML dump, or WikiExtractor's output";
+    throw new InputError({ file: file.name }, 'this file holds no Wikipedia pages', remedy);
+  });
+}
