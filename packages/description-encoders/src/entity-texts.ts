@@ -5,7 +5,11 @@ export type TextSources = Record<'description' | 'name' | 'id', number>;
 
 /** What an encoder reads for each entity: its description, or else its name, or else its id. */
 export class EntityTexts {
-  constructor(private readonly entities: Vocabulary) {}
+  /** With `withNames` off, a description is read as it stands. */
+  constructor(
+    private readonly entities: Vocabulary,
+    private readonly withNames = true,
+  ) {}
 
   get length(): number {
     return this.entities.ids.length;
@@ -14,6 +18,7 @@ export class EntityTexts {
   get(entity: number): string {
     const [name, description] = this.wordsOf(entity);
     if (!description) return name || this.entities.ids.get(entity);
+    if (!this.withNames) return description;
     // A dictionary's gloss seldom holds the word that it defines.
     return foldLabel(description.slice(0, name.length)) === foldLabel(name) ? description : `${name}: ${description}`;
   }

@@ -1,8 +1,8 @@
+export { defaultBiEncoderSettings } from './bi-encoder/defaults';
+export { biEncoderMemory } from './bi-encoder/memory';
+export { biEncoderMethod, type BiEncoderParts } from './bi-encoder/method';
+export { checkBiEncoderSettings, type BiEncoderSettings } from './bi-encoder/settings';
+export { TextModel, type TextScorerOptions } from './bi-encoder/trained';
 export { EntityTexts, type TextSources } from './entity-texts';
-export { EntityVectors } from './kepler/entity-vectors';
-export { keplerMemory } from './kepler/memory';
-export { keplerMethod, type KeplerParts } from './kepler/method';
-export { checkKeplerSettings, defaultKeplerSettings, USUAL_MAX_LENGTH, type KeplerSettings } from './kepler/settings';
-export { SubgraphSampler } from './subgraph-sampler';
-export { TripleIndex } from './triple-index';
 export * from './kg-bert';
+export { TripleIndex } from './triple-index';

@@ -36,6 +36,30 @@ export class TripleIndex {
     }
   }
 
+  /** It looks through the triples of whichever end has fewer. */
+  has(head: number, relation: number, tail: number): boolean {
+    const { triples, starts, rows } = this;
+    const list = this.degree(head) <= this.degree(tail) ? 2 * head : 2 * tail + 1;
+    return rows
+      .subarray(starts[list], starts[list + 1])
+      .some((row) => triples[3 * row] === head && triples[3 * row + 1] === relation && triples[3 * row + 2] === tail);
+  }
+
+  /** The entities around `start` with their distances in links either way, nearest first, until there are `most`. */
+  distancesFrom(start: number, hops: number, most: number): Map<number, number> {
+    const { triples, starts, rows } = this;
+    const distances = new Map([[start, 0]]);
+    for (const [entity, distance] of distances) {
+      if (distance === hops) break;
+      for (let at = starts[2 * entity]; at < starts[2 * entity + 2]; at++) {
+        if (distances.size === most) return distances;
+        const other = triples[3 * rows[at] + (at < starts[2 * entity + 1] ? 2 : 0)];
+        if (!distances.has(other)) distances.set(other, distance + 1);
+      }
+    }
+    return distances;
+  }
+
   /** Up to `size` connected entities: the ends of a random triple, then random neighbours of those so far. */
   neighborhood(size: number, random: Random): number[] {
     const { triples, starts, rows } = this;

@@ -4,7 +4,7 @@ export { EXCLUDED, RANKING_LOSSES, type LossName, type LossSettings, type Target
 export { trainingMemory } from './memory';
 export { embeddingMethod } from './method';
 export { findModel, registerModel } from './models';
-export { RelationTable } from './relation-table';
+export { directRelations, RelationTable } from './relation-table';
 export type { ScoringModel } from './scoring-model';
 export { checkEmbeddingSettings, type EmbeddingSettings } from './settings';
 export { dot, l1, l2, modulus, type Similarity } from './similarity';

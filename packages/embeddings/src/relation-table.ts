@@ -3,6 +3,12 @@ import type { Random } from 'keplm/core';
 import { Parameter, type ParameterOptions } from 'keplm/engine';
 import type { ScoringModel } from './scoring-model';
 
+/** `vectors` [queries, dim], with the model's inverse in each row where `isInverse` [queries] is 1. */
+export function directRelations(model: ScoringModel, vectors: tf.Tensor, isInverse: tf.Tensor): tf.Tensor {
+  const choice = tf.expandDims(isInverse, 1);
+  return tf.add(tf.mul(vectors, tf.sub(1, choice)), tf.mul(model.inverse(vectors), choice));
+}
+
 /** The vectors of directed relations: R forward ones, then their R inverses, either learned or derived. */
 export class RelationTable {
   readonly parameter: Parameter;
@@ -25,6 +31,15 @@ export class RelationTable {
     this.parameter.fillUniform(random, this.model.relations?.initialBound ?? bound);
   }
 
+  /** Relations that leave an anchor as it is: factors of 1 in a product model, and otherwise no shift or turn. */
+  initializeToIdentity(): void {
+    const { data, width } = this.parameter;
+    const { similarity, hypercomplex, parts } = this.model;
+    const ones = similarity.name === 'dot' ? width / (hypercomplex ? parts : 1) : 0;
+    for (let start = 0; start < data.length; start += width)
+      data.fill(0, start, start + width).fill(1, start, start + ones);
+  }
+
   /** [2R, dim] */
   all(): tf.Tensor {
     const vectors = this.prepare(this.parameter.read());
@@ -37,8 +52,7 @@ export class RelationTable {
     const count = tf.scalar(this.count, 'int32');
     const isInverse = tf.greaterEqual(ids, count);
     const vectors = this.prepare(this.parameter.rows(tf.where(isInverse, tf.sub(ids, count), ids)));
-    const choice = tf.expandDims(tf.cast(isInverse, 'float32'), 1);
-    return tf.add(tf.mul(vectors, tf.sub(1, choice)), tf.mul(this.model.inverse(vectors), choice));
+    return directRelations(this.model, vectors, tf.cast(isInverse, 'float32'));
   }
 
   private prepare(stored: tf.Tensor): tf.Tensor {

@@ -10,7 +10,7 @@ export {
   type AnsweredQueries,
 } from './queries';
 export { rankAnswers, rankOf, type Standing } from './ranker';
-export type { ScoringOptions, TileSize } from './tiles';
+export { forEachBlock, type ScoringOptions, type TileSize } from './tiles';
 export { predictEntities, predictRelations, type Prediction, type PredictionOptions } from './predict';
 export { topCandidates, type Candidate } from './top-candidates';
 export { classifyTriples, scoreTriples, type Classification } from './triple-classification';

@@ -1,5 +1,5 @@
 import { KgError, type IndexedGraph, type LinkScorer } from 'keplm/core';
-import type { KeplerSettings } from 'keplm/description-encoders';
+import type { BiEncoderSettings } from 'keplm/description-encoders';
 import {
   loadEmbeddings,
   vectorScorer,
@@ -31,12 +31,17 @@ export interface LinkModel extends Omit<LinkVectors, 'scorer'> {
   scorer: LinkScorer;
 }
 
-async function loadVectors(run: Run, graph: IndexedGraph): Promise<LinkVectors> {
+async function loadVectors(run: Run, graph: IndexedGraph, device: Device): Promise<LinkVectors> {
   switch (run.manifest.kind) {
     case 'embeddings':
       return loadEmbeddings(run as Run<EmbeddingSettings>, graph);
     case 'kepler':
-      return (await import('keplm/description-encoders')).EntityVectors.load(run as Run<KeplerSettings>, graph);
+    case 'contrastive': {
+      const { TextModel } = await import('keplm/description-encoders');
+      const text = await TextModel.load(run as Run<BiEncoderSettings>, graph, device);
+      const scorer = await text.scorerFor(graph);
+      return { ...(await text.linkVectors()), scorer: () => scorer };
+    }
     default:
       throw new KgError(
         'KG_UNSUPPORTED',
@@ -54,7 +59,7 @@ export async function withLinkModel<Result>(
   const run = await Run.open(options.run);
   const graph = await run.loadGraph();
   return withDevice(options, async (device) => {
-    const vectors = await loadVectors(run, graph);
+    const vectors = await loadVectors(run, graph, device);
     const { model, entities, relations } = vectors;
     return use({
       run,

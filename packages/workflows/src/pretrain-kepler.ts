@@ -1,15 +1,13 @@
 import { createHash } from 'node:crypto';
 import { fingerprintGraph, KgError, silentReporter, type IndexedGraph } from 'keplm/core';
 import {
-  checkKeplerSettings,
-  defaultKeplerSettings,
+  biEncoderMemory,
+  biEncoderMethod,
+  checkBiEncoderSettings,
+  defaultBiEncoderSettings,
   EntityTexts,
-  keplerMemory,
-  keplerMethod,
-  SubgraphSampler,
   TripleIndex,
-  USUAL_MAX_LENGTH,
-  type KeplerSettings,
+  type BiEncoderSettings,
   type TextSources,
 } from 'keplm/description-encoders';
 import { loadEncoder, type Encoder } from 'keplm/encoder';
@@ -21,14 +19,14 @@ import type { StoreOptions } from './open-store';
 import { loadTrainingGraph } from './train-embeddings';
 import { splitJob, type TrainingJob } from './training-job';
 
-export interface KeplerOptions extends TrainingJob, StoreOptions, Partial<KeplerSettings> {
+export interface KeplerOptions extends TrainingJob, StoreOptions, Partial<Omit<BiEncoderSettings, 'passVectors'>> {
   /** A hub name, a Hugging Face folder or a run. */
   encoder: string;
   /** Masked-LM text, a document a line. Without it, the texts of training entities serve. */
   corpus?: string;
 }
 
-interface RunSettings extends KeplerSettings {
+interface RunSettings extends BiEncoderSettings {
   /** What training started from, as it was named. */
   encoder: string;
   /** Of the entities' texts, the corpus and the tokenizer, which the graph's own fingerprint leaves out. */
@@ -43,9 +41,9 @@ export interface KeplerResult extends TrainingResult {
   texts: TextSources;
 }
 
-function fingerprintTexts({ entities }: IndexedGraph, { tokenizer }: Encoder, corpus?: Corpus): string {
+function fingerprintTexts({ entities, relations }: IndexedGraph, { tokenizer }: Encoder, corpus?: Corpus): string {
   const hash = createHash('sha256').update(tokenizer.files['tokenizer.json']);
-  for (const column of [entities.names, entities.descriptions])
+  for (const column of [entities.names, entities.descriptions, relations.names, relations.descriptions])
     if (column) hash.update(column.offsets).update(column.bytes);
   return hash
     .update(corpus?.fingerprint ?? '')
@@ -53,16 +51,39 @@ function fingerprintTexts({ entities }: IndexedGraph, { tokenizer }: Encoder, co
     .slice(0, 16);
 }
 
-export async function pretrainKepler({ store, corpus, ...options }: KeplerOptions): Promise<KeplerResult> {
-  if (store === undefined) throw new KgError('KG_USAGE', 'KEPLER learns from a graph', 'Give --store');
-  if (corpus !== undefined && options.mlmShare === 0)
-    throw new KgError('KG_USAGE', 'With --mlm-share 0 the corpus would not be read', 'Leave out one of them');
-  const stored = await loadTrainingGraph(store, true);
-  if (corpus === undefined) return trainKepler(options, stored);
-  return Corpus.use({ corpus }, options, (passages) => trainKepler(options, stored, passages));
+export type ContrastiveOptions = Omit<KeplerOptions, 'variant' | 'paper' | 'pool' | 'loss' | 'negatives'>;
+
+export function pretrainKepler(options: KeplerOptions): Promise<KeplerResult> {
+  const { variant, corpus } = options;
+  if (variant === 'wiki' && corpus === undefined)
+    throw new KgError(
+      'KG_USAGE',
+      'The wiki variant does masked LM on ordinary text',
+      'Give --corpus, or --variant only-desc',
+    );
+  if (variant === 'only-desc' && corpus !== undefined)
+    throw new KgError('KG_USAGE', 'The only-desc variant would not read the corpus', 'Leave out one of them');
+  return pretrainBiEncoder('kepler', corpus === undefined ? 'only-desc' : 'wiki', options);
 }
 
-async function trainKepler(
+export const pretrainContrastive = (options: ContrastiveOptions): Promise<KeplerResult> =>
+  pretrainBiEncoder('contrastive', 'contrastive', options);
+
+async function pretrainBiEncoder(
+  kind: string,
+  variant: BiEncoderSettings['variant'],
+  { store, corpus, ...options }: KeplerOptions,
+): Promise<KeplerResult> {
+  if (store === undefined) throw new KgError('KG_USAGE', 'This method learns from a graph', 'Give --store');
+  const stored = await loadTrainingGraph(store, true);
+  const trainOn = (passages?: Corpus): Promise<KeplerResult> =>
+    trainBiEncoder(kind, variant, options, stored, passages);
+  return corpus === undefined ? trainOn() : Corpus.use({ corpus }, options, trainOn);
+}
+
+async function trainBiEncoder(
+  kind: string,
+  usualVariant: BiEncoderSettings['variant'],
   options: Omit<KeplerOptions, 'store' | 'corpus'>,
   stored: IndexedGraph,
   corpus?: Corpus,
@@ -70,25 +91,31 @@ async function trainKepler(
   const [job, { encoder: source, ...given }] = splitJob(options);
   const { reporter = silentReporter } = job;
   const encoder = await loadEncoder(source, job);
-  const texts = new EntityTexts(stored.entities);
-  const samplerOf = ({ triples }: IndexedGraph): SubgraphSampler =>
-    new SubgraphSampler(new TripleIndex(triples.train, texts.length), texts, encoder.tokenizer);
-
-  const storedSampler = samplerOf(stored);
-  const maxLength = encoder.maxLength(given.maxLength, USUAL_MAX_LENGTH);
+  const index = new TripleIndex(stored.triples.train, stored.entities.ids.length);
   const [fingerprint, textFingerprint] = [fingerprintGraph(stored), fingerprintTexts(stored, encoder, corpus)];
-  const recipe = await defaultKeplerSettings(storedSampler, encoder.bert.config.hidden_size, { ...given, maxLength });
+  const recipe = await defaultBiEncoderSettings(
+    encoder,
+    stored,
+    { ...given, variant: given.variant ?? usualVariant },
+    index,
+  );
   const defaults = { ...recipe, encoder: source, textFingerprint };
-  const run = await Run.plan<RunSettings>({ ...job, kind: 'kepler', fingerprint, defaults, given });
+  const run = await Run.plan<RunSettings>({ ...job, kind, fingerprint, defaults, given });
   const { settings } = run;
   if (settings.textFingerprint !== textFingerprint) {
     const problem = `The run at ${run.folder} was started with other descriptions, another corpus or another encoder`;
     throw new KgError('KG_MISMATCH', problem, 'Resume it as it was started, or give another --out');
   }
-  checkKeplerSettings(settings);
+  if (corpus && settings.mlmShare === 0)
+    throw new KgError(
+      'KG_USAGE',
+      'With no masked LM the corpus would not be read',
+      'Leave it out, or give --mlm-share',
+    );
+  checkBiEncoderSettings(settings, encoder.bert.config.hidden_size);
   claimMemory(
-    keplerMemory(encoder, stored, settings),
-    'Lower --batch-tokens or --batch-size, or use a smaller encoder',
+    biEncoderMemory(encoder, stored, settings),
+    'Lower --pass-tokens or --batch-size, or use a smaller encoder',
     reporter,
   );
 
@@ -97,13 +124,17 @@ async function trainKepler(
     reporter.message(
       `The store has no validation split, so ${graph.triples.valid.length / 3} training triples are held out as one.`,
     );
-  const sources = texts.sources();
+  const sources = new EntityTexts(stored.entities).sources();
   reporter.message(
     `Entities read by description: ${sources.description}; by name only: ${sources.name}; by id only: ${sources.id}.`,
   );
-  const sampler = graph === stored ? storedSampler : samplerOf(graph);
   return withDevice(job, async (device) => {
-    const method = keplerMethod({ encoder, graph, sampler, corpus }, run, device, job);
+    const method = biEncoderMethod(
+      { encoder, graph, index: graph === stored ? index : undefined, corpus },
+      run,
+      device,
+      job,
+    );
     const result = await train(method, run, device, { ...job, graph });
     return { ...result, encoder: run.path('encoder'), texts: sources, fingerprint, settings };
   });

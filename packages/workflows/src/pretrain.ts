@@ -4,6 +4,7 @@ import { lazy } from './lazy';
 const JOBS = {
   mlm: lazy(async () => (await import('./pretrain-mlm')).pretrainMlm),
   kepler: lazy(async () => (await import('./pretrain-kepler')).pretrainKepler),
+  contrastive: lazy(async () => (await import('./pretrain-kepler')).pretrainContrastive),
   'kg-bert': lazy(async () => (await import('./kg-bert/pretrain')).pretrainKgBert),
 };
 

@@ -84,7 +84,7 @@ it('ends the same after an interruption as without one, and will not resume on o
     code: 'KG_MISMATCH',
   });
   expect(await pretrain({ ...options, out: broken, resume: true })).toMatchObject({ resumedFromStep: 3, steps: 8 });
-  for (const file of ['encoder/model.safetensors', 'entities.safetensors'])
+  for (const file of ['encoder/model.safetensors', 'cache/entities.f32'])
     expect(bytesOf(broken, file)).toBe(bytesOf(whole, file));
 });
 

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import { registerKepler } from './kepler';
+import { registerContrastive, registerKepler } from './kepler';
 import { registerKgBert } from './kg-bert';
 import { registerMlm } from './mlm';
 
 export function registerPretrain(program: Command): void {
   const pretrain = program.command('pretrain').description('Train a text encoder on text or on a knowledge graph');
-  for (const register of [registerMlm, registerKepler, registerKgBert]) register(pretrain);
+  for (const register of [registerMlm, registerKepler, registerContrastive, registerKgBert]) register(pretrain);
 }
