@@ -2,7 +2,7 @@ import { KgError, silentReporter, type JobControl } from 'keplm/core';
 import { hostTensor, type Device } from 'keplm/engine';
 import type { Encoder } from './encoder';
 import type { MaskedBatch } from './masked-lm';
-import { packAll } from './packing';
+import { packTightly } from './packing';
 import type { AlignedTokens } from './tokenizer';
 
 /** A sentence is its three parts in a row. A `[MASK]` in `after` is a further gap, which is hidden and not scored. */
@@ -64,7 +64,11 @@ export async function guessClozes(
   const progress = reporter.task('Probing', asked.length);
   let done = 0;
   try {
-    for (const { packer, indexes } of packAll(asked, { rows: Math.ceil(BATCH_TOKENS / length), length }, BATCH_GAPS)) {
+    for (const { packer, indexes } of packTightly(
+      asked,
+      { rows: Math.ceil(BATCH_TOKENS / length), length },
+      BATCH_GAPS,
+    )) {
       if (signal?.aborted) throw new KgError('KG_INTERRUPTED', 'Probing was interrupted', 'Run it again');
       const positions = hostTensor(new Int32Array(BATCH_GAPS));
       positions.data.set(indexes.map((index, slot) => packer.spans[slot].start + asked[index].gap));

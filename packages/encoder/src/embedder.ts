@@ -2,8 +2,8 @@ import type * as tf from '@tensorflow/tfjs';
 import { KgError, silentReporter, type JobControl } from 'keplm/core';
 import type { Device, Program } from 'keplm/engine';
 import type { Encoder } from './encoder';
-import { packAll } from './packing';
-import { encodePooled, pooledBatch, slotsOf, type PooledBatch, type Pooling } from './pooling';
+import { packTightly } from './packing';
+import { encodePooled, pooledBatch, type PooledBatch, type Pooling } from './pooling';
 
 /** Texts by index, such as a `StringColumn`. */
 export interface TextList {
@@ -13,8 +13,7 @@ export interface TextList {
 
 /** Enough for full-speed matrix products, and few enough for a layer's values to stay in the processor's cache. */
 const BATCH_TOKENS = 1024;
-/** Attention costs more in a longer row, so each text goes in the shortest kind that holds it. */
-const ROW_LENGTHS = [64, 128, 256];
+const FEWEST_SLOTS = 32;
 const TEXTS_AT_ONCE = 8192;
 
 /** Makes one vector of each text. */
@@ -66,16 +65,12 @@ export class Embedder {
   private async *batches(texts: string[]): AsyncGenerator<{ indexes: number[]; vectors: Float32Array }> {
     const tokens = await this.encoder.tokenizer.encode(texts, this.maxLength);
     this.textsAtLimit += tokens.filter(({ ids }) => ids.length === this.maxLength).length;
-    let shorter = -1;
-    for (const length of [...ROW_LENGTHS.filter((length) => length < this.maxLength), this.maxLength]) {
-      const members = tokens.flatMap(({ ids }, index) => (ids.length > shorter && ids.length <= length ? [index] : []));
-      shorter = length;
-      const shape = { rows: Math.ceil(BATCH_TOKENS / length), length };
-      const group = members.map((index) => tokens[index]);
-      for (const { packer, indexes } of packAll(group, shape, slotsOf(shape))) {
-        const { vectors } = await this.program.run(pooledBatch(packer, this.pooling));
-        yield { indexes: indexes.map((member) => members[member]), vectors };
-      }
+    const limit = { rows: Math.ceil(BATCH_TOKENS / this.maxLength), length: this.maxLength };
+    for (const { packer, indexes } of packTightly(tokens, limit)) {
+      // Rounded up, so that shapes repeat.
+      const slots = Math.max(FEWEST_SLOTS, 2 ** Math.ceil(Math.log2(indexes.length)));
+      const { vectors } = await this.program.run(pooledBatch(packer, this.pooling, slots));
+      yield { indexes, vectors };
     }
   }
 }

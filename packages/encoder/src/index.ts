@@ -9,7 +9,7 @@ export { MaskedLmHead, maskPassages, maskTokens, type MaskedBatch } from './mask
 export { trainingMemory } from './memory';
 export { LayerNorm, Linear, parametersOf, randomize, type Module } from './modules';
 export { encoderToOnnx } from './onnx';
-export { packAll, Packer, type BatchShape, type Span } from './packing';
+export { packAll, Packer, packTightly, type BatchShape, type PackedBatch, type Span } from './packing';
 export { encodePooled, pooledBatch, slotsOf, type PooledBatch, type Pooling } from './pooling';
 export { saveEncoder } from './save';
 export { Tokenizer, type AlignedTokens, type TextInput, type Tokens } from './tokenizer';

@@ -3,7 +3,7 @@ import type { Random } from 'keplm/core';
 import { crossEntropy, gelu, hostTensor, linear, Parameter, type HostTensor, type Tensors } from 'keplm/engine';
 import type { Bert, EncoderInputs } from './bert';
 import { LayerNorm, Linear, parametersOf, type Module } from './modules';
-import { packAll, type BatchShape, type Packer } from './packing';
+import { packTightly, type BatchShape, type Packer } from './packing';
 import type { AlignedTokens, Tokenizer, Tokens } from './tokenizer';
 
 const PICKED_SHARE = 0.15;
@@ -72,7 +72,7 @@ function piecesOf({ ids, words }: AlignedTokens, length: number): Tokens[] {
   });
 }
 
-/** Masks all of the passages, in as many passes of this shape as they fill. The passes' losses add up to the picks' mean. */
+/** Masks all of the passages, in passes no larger than `shape`. The passes' losses add up to the picks' mean. */
 export async function maskPassages(
   passages: readonly string[],
   tokenizer: Tokenizer,
@@ -81,7 +81,7 @@ export async function maskPassages(
   wholeWord = false,
 ): Promise<{ passes: MaskedBatch[]; picks: number }> {
   const pieces = (await tokenizer.align(passages, UNCUT)).flatMap((tokens) => piecesOf(tokens, shape.length));
-  const packed = packAll(wholeWord ? pieces : pieces.map(({ ids }) => ({ ids })), shape);
+  const packed = packTightly(wholeWord ? pieces : pieces.map(({ ids }) => ({ ids })), shape);
   const passes = Array.from(packed, ({ packer }) => maskTokens(packer, tokenizer, random));
   const counts = passes.map(({ weights }) => weights.data.filter(Boolean).length);
   const picks = counts.reduce((sum, count) => sum + count, 0);

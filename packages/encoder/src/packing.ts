@@ -53,26 +53,82 @@ export class Packer {
   }
 }
 
-/**
- * Packs all the texts into few batches of at most `slots` texts, by giving each gap the longest text that fits it.
- * `indexes` says which text each span of the packer holds.
- */
-export function* packAll(
-  texts: readonly Tokens[],
-  shape: BatchShape,
-  slots = Infinity,
-): Generator<{ packer: Packer; indexes: number[] }> {
-  const byLength = Array.from({ length: shape.length + 1 }, (): number[] => []);
-  texts.forEach(({ ids }, index) => byLength[ids.length].push(index));
-  for (let left = texts.length; left > 0;) {
+/** `indexes` says which text each span of the packer holds. */
+export interface PackedBatch {
+  packer: Packer;
+  indexes: number[];
+}
+
+/** The texts that are still to be packed. */
+class Waiting {
+  count: number;
+  private readonly byLength: number[][];
+
+  constructor(
+    private readonly texts: readonly Tokens[],
+    maxLength: number,
+  ) {
+    this.count = texts.length;
+    this.byLength = Array.from({ length: maxLength + 1 }, () => []);
+    texts.forEach(({ ids }, index) => this.byLength[ids.length].push(index));
+  }
+
+  get longest(): number {
+    return this.byLength.findLastIndex((indexes) => indexes.length > 0);
+  }
+
+  /** Gives each gap the longest text that fits it. The texts go on waiting until the batch is taken. */
+  fill(shape: BatchShape, slots: number): PackedBatch {
     const packer = new Packer(shape);
     const indexes: number[] = [];
     for (let length = shape.length; length >= 0; length--) {
-      const waiting = byLength[length];
-      while (waiting.length > 0 && indexes.length < slots && packer.add(texts[waiting.at(-1)!]))
-        indexes.push(waiting.pop()!);
+      const alike = this.byLength[length];
+      for (let at = alike.length - 1; at >= 0 && indexes.length < slots && packer.add(this.texts[alike[at]]); at--)
+        indexes.push(alike[at]);
     }
-    left -= indexes.length;
-    yield { packer, indexes };
+    return { packer, indexes };
+  }
+
+  take(batch: PackedBatch): PackedBatch {
+    for (const { length } of batch.packer.spans) this.byLength[length].pop();
+    this.count -= batch.indexes.length;
+    return batch;
+  }
+}
+
+/** Packs all the texts into few batches of exactly this shape, with at most `slots` texts in each. */
+export function* packAll(texts: readonly Tokens[], shape: BatchShape, slots = Infinity): Generator<PackedBatch> {
+  const waiting = new Waiting(texts, shape.length);
+  while (waiting.count > 0) yield waiting.take(waiting.fill(shape, slots));
+}
+
+/** Few, since each new shape is traced. */
+const ROW_LENGTHS = [32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384];
+/** The row length at which attention would cost as much as all the rest, for encoders of MiniLM's to BERT's width. */
+const ATTENTION_PARITY = 1200;
+/** What a batch costs however small it is, in tokens: every weight is read, and in training its gradient written. */
+const BATCH_OVERHEAD = 48;
+
+const usedRows = ({ spans, shape }: Packer): number =>
+  1 + Math.floor(spans.reduce((last, { start }) => Math.max(last, start), 0) / shape.length);
+
+function costPerToken({ packer }: PackedBatch): number {
+  const { length } = packer.shape;
+  const cost = BATCH_OVERHEAD + usedRows(packer) * length * (1 + length / ATTENTION_PARITY);
+  return cost / packer.spans.reduce((tokens, span) => tokens + span.length, 0);
+}
+
+/**
+ * `packAll`, with the shape that wastes least for each batch: no empty row, and often shorter rows. No batch has longer
+ * rows than `limit`, or more tokens. Read each batch's shape from its packer.
+ */
+export function* packTightly(texts: readonly Tokens[], limit: BatchShape, slots = Infinity): Generator<PackedBatch> {
+  const waiting = new Waiting(texts, limit.length);
+  while (waiting.count > 0) {
+    const { longest } = waiting;
+    const { packer } = [...ROW_LENGTHS.filter((length) => length >= longest && length < limit.length), limit.length]
+      .map((length) => waiting.fill({ rows: Math.floor((limit.rows * limit.length) / length), length }, slots))
+      .reduce((best, trial) => (costPerToken(trial) < costPerToken(best) ? trial : best));
+    yield waiting.take(waiting.fill({ rows: usedRows(packer), length: packer.shape.length }, slots));
   }
 }

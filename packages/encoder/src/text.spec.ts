@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { Random } from 'keplm/core';
-import { maskPassages, maskTokens, packAll, Packer, trainTokenizer, wordPieceTokenizer } from '.';
+import { maskPassages, maskTokens, packAll, Packer, packTightly, trainTokenizer, wordPieceTokenizer } from '.';
 import { positionsOf } from './testing/reference';
 
 describe('packing', () => {
@@ -30,6 +30,28 @@ describe('packing', () => {
       },
     );
     fc.assert(property, { seed: 1, numRuns: 50 });
+  });
+
+  it('packs tightly: every text once, within the limit, and with no empty row', () => {
+    const lengths = fc.array(fc.integer({ min: 1, max: 100 }), { maxLength: 60 });
+    const property = fc.property(lengths, fc.integer({ min: 1, max: 4 }), fc.nat(20), (lengths, rows, spare) => {
+      const texts = lengths.map((length) => ({ ids: new Array(length).fill(1) }));
+      const batches = [...packTightly(texts, { rows, length: 100 }, 1 + spare)];
+      for (const { packer, indexes } of batches) {
+        const { shape, spans } = packer;
+        expect(shape.length <= 100 && shape.rows * shape.length <= rows * 100 && spans.length <= 1 + spare).toBe(true);
+        expect(new Set(spans.map(({ start }) => Math.floor(start / shape.length))).size).toBe(shape.rows);
+        expect(spans.map(({ length }) => length)).toEqual(indexes.map((index) => lengths[index]));
+      }
+      expect(batches.flatMap(({ indexes }) => indexes).sort((a, b) => a - b)).toEqual([...lengths.keys()]);
+    });
+    fc.assert(property, { seed: 1, numRuns: 30 });
+  });
+
+  it('chooses the rows that its texts fill', () => {
+    const texts = new Array(10).fill({ ids: new Array(24).fill(1) });
+    const shapes = Array.from(packTightly(texts, { rows: 8, length: 128 }), ({ packer }) => packer.shape);
+    expect(shapes).toEqual([{ rows: 5, length: 48 }]);
   });
 
   it('gives each gap the longest text that fits', () => {

@@ -266,9 +266,20 @@ describe('the compiled device', () => {
     expect((await compiled.compile(model).run({})).loss[0]).toBe(20_000);
   });
 
-  it('follows its feeds through more shapes than it keeps compiled, and leaks no tensor', async () => {
+  it('runs shapes that differ only in lengths and constants in one session', async () => {
+    const loads = jest.spyOn(compiled.runtime, 'createSession');
+    const program = compiled.compile(({ x }) => ({ y: tf.mul(tf.reshape(x, [2, -1]), x.size) }));
+    for (const length of [4, 8, 6, 4]) {
+      const { y } = await program.run({ x: hostTensor(new Float32Array(length).fill(1)) });
+      expect([...y]).toEqual(new Array(length).fill(length));
+    }
+    expect(loads).toHaveBeenCalledTimes(1);
+    loads.mockRestore();
+  });
+
+  it('follows its feeds through more graphs than it keeps loaded, and leaks no tensor', async () => {
     const before = tf.memory().numTensors;
-    const program = compiled.compile(({ nested }) => ({ sum: tf.sum(nested.x) }));
+    const program = compiled.compile(({ nested }) => ({ sum: tf.addN(tf.unstack(nested.x)) }));
     for (const length of [1, 2, 3, 4, 5, 6, 1, 6]) {
       const { sum } = await program.run({ nested: { x: hostTensor(new Float32Array(length).fill(length)) } });
       expect(sum[0]).toBe(length ** 2);

@@ -1,7 +1,7 @@
 import { mapFeeds, type Feeds } from './host-tensor';
 
-/** Each compiled shape holds memory for all its intermediate values, so a program keeps only the latest few. */
-const MAX_SHAPES = 4;
+/** A shape holds its graph, of a megabyte or so, and no values. */
+const MAX_SHAPES = 64;
 
 export function signatureOf(feeds: Feeds): string {
   let signature = '';
@@ -10,11 +10,14 @@ export function signatureOf(feeds: Feeds): string {
 }
 
 /** What has been compiled for the shapes used most recently. */
-export class ShapeCache<Compiled extends { dispose(): Promise<void> }> {
+export class ShapeCache<Compiled extends object> {
   /** Least recently used first. */
   private readonly entries = new Map<string, Compiled>();
 
-  constructor(private readonly capacity = MAX_SHAPES) {}
+  constructor(
+    private readonly release?: (compiled: Compiled) => Promise<unknown>,
+    private readonly capacity = MAX_SHAPES,
+  ) {}
 
   async get(signature: string, compile: () => Promise<Compiled>): Promise<Compiled> {
     let compiled = this.entries.get(signature);
@@ -36,7 +39,7 @@ export class ShapeCache<Compiled extends { dispose(): Promise<void> }> {
     for (const [signature, compiled] of this.entries) {
       if (this.entries.size <= size) break;
       this.entries.delete(signature);
-      await compiled.dispose();
+      await this.release?.(compiled);
     }
   }
 }

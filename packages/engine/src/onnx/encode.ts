@@ -1,5 +1,5 @@
 import { parse } from 'protobufjs';
-import type { Attributes, Value } from '../trace/graph';
+import type { Attributes, GraphNode, Value, ValueType } from '../trace/graph';
 import type { Stage } from './stages';
 import { ONNX_TYPES } from '../trace/simplify';
 
@@ -10,7 +10,7 @@ const MODEL = parse(`
   message OperatorSet { optional string domain = 1; optional int64 version = 2; }
   message Graph {
     repeated Node nodes = 1; optional string name = 2; repeated Tensor constants = 5;
-    repeated Port inputs = 11; repeated Port outputs = 12;
+    repeated Port inputs = 11; repeated Port outputs = 12; repeated Port described = 13;
   }
   message Node {
     repeated string inputs = 1; repeated string outputs = 2; optional string op = 4;
@@ -42,10 +42,13 @@ function encodeAttribute([name, value]: [string, Attributes[string]]): object {
   return Array.isArray(value) ? { name, type: 7, integers: value } : { name, type: 1, real: value.float };
 }
 
-function constantBytes({ dtype, constant = [] }: Value): Uint8Array {
-  const array = dtype === 'int64' ? BigInt64Array.from(constant, BigInt) : new ARRAY_TYPES[dtype](constant);
-  return new Uint8Array(array.buffer);
+export function constantArray({ dtype, constant = [] }: Value): InstanceType<(typeof ARRAY_TYPES)[ValueType]> {
+  return dtype === 'int64' ? BigInt64Array.from(constant, BigInt) : new ARRAY_TYPES[dtype](constant);
 }
+
+export const constantsOf = (nodes: GraphNode[]): Value[] => [
+  ...new Set(nodes.flatMap(({ inputs }) => inputs.filter(({ constant }) => constant))),
+];
 
 export const EMPTY_SEQUENCE = 'nothing';
 
@@ -55,14 +58,21 @@ export interface Port {
   axes: (number | string)[];
 }
 
+export interface ModelOptions {
+  /** Puts `EMPTY_SEQUENCE` before the outputs. */
+  leadWithSequence?: boolean;
+  /** Leaves every length open. */
+  anyShape?: boolean;
+  ports?: ReadonlyMap<Value, Port>;
+}
+
 /**
- * A stage as an ONNX model. Where `ports` does not name them, its inputs are `in0`, `in1`, ... and its outputs `out0`,
- * `out1`, ..., after `EMPTY_SEQUENCE` if asked.
+ * A stage as an ONNX model, which holds the constants that are not among its inputs. Where `ports` does not name them,
+ * its inputs are `in0`, `in1`, ... and its outputs `out0`, `out1`, ...
  */
 export function encodeModel(
   { nodes, inputs, outputs }: Stage,
-  leadWithSequence: boolean,
-  ports = new Map<Value, Port>(),
+  { leadWithSequence, anyShape, ports = new Map<Value, Port>() }: ModelOptions = {},
 ): Uint8Array {
   const names = new Map<Value, string>([
     ...inputs.map((value, index) => [value, `in${index}`] as const),
@@ -70,24 +80,29 @@ export function encodeModel(
     ...Array.from(ports, ([value, { name }]) => [value, name] as const),
   ]);
   const nameOf = (value: Value): string => names.get(value) ?? names.set(value, `v${names.size}`).get(value)!;
+  // ONNX Runtime scatters in place only where it can tell that the result is as large as the table.
+  const tables = new Set(nodes.flatMap(({ op, inputs }) => (anyShape && op === 'ScatterElements' ? [inputs[0]] : [])));
   const axesOf = (value: Value): object[] =>
-    (ports.get(value)?.axes ?? value.shape).map((axis) =>
-      typeof axis === 'string' ? { name: axis } : { length: axis },
-    );
+    (ports.get(value)?.axes ?? value.shape).map((axis, at) => {
+      if (anyShape) return tables.has(value) ? { name: `${nameOf(value)}_${at}` } : {};
+      return typeof axis === 'string' ? { name: axis } : { length: axis };
+    });
   const port = (value: Value): object => ({
     name: nameOf(value),
     type: { tensor: { type: ONNX_TYPES[value.dtype], shape: { axes: axesOf(value) } } },
   });
-  const constants = new Set(nodes.flatMap((node) => node.inputs.filter(({ constant }) => constant)));
+  const constants = constantsOf(nodes).filter((value) => !names.has(value));
+  const described = [...tables].filter((value) => !names.has(value));
   const graph = {
     name: 'keplm',
     inputs: inputs.map(port),
     outputs: outputs.map(port),
-    constants: [...constants].map((value) => ({
+    described: described.map(port),
+    constants: constants.map((value) => ({
       name: nameOf(value),
       shape: value.shape,
       type: ONNX_TYPES[value.dtype],
-      data: constantBytes(value),
+      data: new Uint8Array(constantArray(value).buffer),
     })),
     nodes: nodes.map((node) => {
       const path = (node.op as string).split('.');

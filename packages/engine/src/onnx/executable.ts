@@ -1,12 +1,14 @@
-import { sizeOf, type HostData } from '../host-tensor';
+import { createHash } from 'node:crypto';
+import type { HostData } from '../host-tensor';
 import type { PassResult, RunContext } from '../pass';
 import type { ThreadTeam } from '../simd/thread-team';
 import { emit, type HostKernel, type Value } from '../trace/graph';
 import type { Trace } from '../trace/tracer';
-import { ARRAY_TYPES } from './encode';
+import { constantArray } from './encode';
 import type { Runtime } from './runtime';
-import { Session } from './session';
-import { isHostNode, planStages, type Stage } from './stages';
+import { modelOf, withConstantsFed } from './session';
+import { isHostStage, planStages, type Stage } from './stages';
+import type { Workspace } from './workspace';
 
 /** Gives each result a node of its own to write it, since an input, a constant or a shared value has none. */
 export function withOwnNodes({ outputs, gradients }: PassResult<Value>): PassResult<Value> {
@@ -31,63 +33,47 @@ export const resultValues = ({ outputs, gradients }: PassResult<Value>): Value[]
   ...gradients.flatMap(({ ids, values }) => (ids ? [ids, values] : [values])),
 ];
 
-/** One recorded graph, ready to run. Every array that it writes is allocated once. */
+/** One recorded graph, for one set of feed shapes. It holds no memory for its values: a workspace does. */
 export class Executable {
-  private readonly arrays = new Map<Value, HostData>();
+  readonly stages: Stage[];
+  /** Equal for graphs that differ only in lengths and constants, and so can share a workspace. */
+  readonly form: string;
+  private readonly inputs: Value[];
+  private readonly result: PassResult<Value>;
+  private readonly constants = new Map<Value, HostData>();
 
-  private constructor(
-    private readonly inputs: Value[],
-    private readonly result: PassResult<Value>,
-    private readonly stages: (Stage & { session?: Session })[],
-    private readonly runtime: Runtime,
-    private readonly team?: ThreadTeam,
-  ) {}
-
-  static async create(recorded: Trace, runtime: Runtime, startTeam: () => Promise<ThreadTeam>): Promise<Executable> {
-    const result = withOwnNodes(recorded);
-    const plan = planStages(resultValues(result));
-    const stages = await Promise.all(
-      plan.map(async (stage) =>
-        isHostNode(stage.nodes[0]) ? stage : { ...stage, session: await Session.load(stage, runtime) },
-      ),
-    );
-    return new Executable(
-      recorded.inputs,
-      result,
-      stages,
-      runtime,
-      plan.some(({ nodes }) => isHostNode(nodes[0])) ? await startTeam() : undefined,
-    );
+  constructor(recorded: Trace, runtime: Runtime) {
+    this.inputs = recorded.inputs;
+    this.result = withOwnNodes(recorded);
+    const hash = createHash('sha256');
+    this.stages = planStages(resultValues(this.result)).map((planned) => {
+      const stage = isHostStage(planned) ? planned : withConstantsFed(planned);
+      hash.update(isHostStage(stage) ? 'host' : modelOf(stage, runtime));
+      for (const input of stage.inputs) if (input.constant) this.constants.set(input, constantArray(input) as HostData);
+      return stage;
+    });
+    this.form = hash.digest('hex');
   }
 
-  async run(context: RunContext): Promise<Record<string, HostData>> {
-    const { arrays, result } = this;
-    for (const input of this.inputs) arrays.set(input, input.read!(context));
+  async run(context: RunContext, workspace: Workspace, team?: ThreadTeam): Promise<Record<string, HostData>> {
+    const { result } = this;
+    const arrays = new Map<Value, HostData>(this.inputs.map((input) => [input, input.read!(context)]));
     for (const { parameter, ids, values } of result.gradients)
       if (!ids) arrays.set(values, parameter.gradient.denseTarget());
+    const written = this.stages.flatMap(({ outputs }) => outputs).filter((value) => !arrays.has(value));
+    written.forEach((value, slot) => arrays.set(value, workspace.array(slot, value)));
+    const arrayOf = (value: Value): HostData => arrays.get(value) ?? this.constants.get(value)!;
 
-    for (const { nodes, inputs, outputs, session } of this.stages) {
-      if (session) await session.run(this.arrayOf);
-      else (nodes[0].op as HostKernel)(inputs.map(this.arrayOf), outputs.map(this.arrayOf), this.team!);
+    for (const [at, stage] of this.stages.entries()) {
+      const session = workspace.sessions[at];
+      if (session) await session.run(stage, arrayOf);
+      else (stage.nodes[0].op as HostKernel)(stage.inputs.map(arrayOf), stage.outputs.map(arrayOf), team!);
     }
 
     for (const { parameter, ids, values } of result.gradients) {
-      if (ids) parameter.gradient.addRows(this.arrayOf(ids) as Int32Array, this.arrayOf(values) as Float32Array);
+      if (ids) parameter.gradient.addRows(arrayOf(ids) as Int32Array, arrayOf(values) as Float32Array);
       else parameter.gradient.addDense();
     }
-    return Object.fromEntries(Object.entries(result.outputs).map(([name, value]) => [name, this.arrayOf(value)]));
+    return Object.fromEntries(Object.entries(result.outputs).map(([name, value]) => [name, arrayOf(value)]));
   }
-
-  async dispose(): Promise<void> {
-    for (const { session } of this.stages) await session?.release();
-  }
-
-  private readonly arrayOf = (value: Value): HostData => {
-    if (!this.arrays.has(value)) {
-      const array = new ARRAY_TYPES[value.dtype](sizeOf(value.shape)) as HostData;
-      array.set(value.constant ?? []);
-      this.arrays.set(value, array);
-    }
-    return this.arrays.get(value)!;
-  };
 }

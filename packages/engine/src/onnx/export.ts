@@ -122,5 +122,5 @@ export function exportOnnx<Input extends string>(model: Model<Input>, inputNames
     ports.set(output, { name, axes });
   }
   const results = Object.values(outputs);
-  return encodeModel({ nodes: inRunningOrder(results), inputs: given, outputs: results }, false, ports);
+  return encodeModel({ nodes: inRunningOrder(results), inputs: given, outputs: results }, { ports });
 }

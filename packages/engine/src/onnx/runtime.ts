@@ -38,6 +38,8 @@ export async function loadRuntime(threads: number, reporter: Reporter): Promise<
   const options: InferenceSession.SessionOptions = {
     ...SESSION_OPTIONS,
     intraOpNumThreads: threads,
+    // A pattern is one block for each shape, beside the memory that the shape's first run has already taken.
+    enableMemPattern: false,
     // Each session has its own threads, and those left spinning would take cores from whatever runs next.
     extra: { session: { force_spinning_stop: '1' } },
   };

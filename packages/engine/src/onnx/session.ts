@@ -1,11 +1,20 @@
 import type { InferenceSession, Tensor } from 'onnxruntime-common';
 import type { HostData } from '../host-tensor';
 import type { Value } from '../trace/graph';
-import { EMPTY_SEQUENCE, encodeModel } from './encode';
+import { constantsOf, EMPTY_SEQUENCE, encodeModel } from './encode';
 import type { Runtime } from './runtime';
 import type { Stage } from './stages';
 
 const SEQUENCE_REFUSED = /Non tensor type is temporarily not supported/;
+
+/** With its constants as inputs, a stage differs from the same one traced for other shapes only in what it is fed. */
+export const withConstantsFed = (stage: Stage): Stage => ({
+  ...stage,
+  inputs: [...stage.inputs, ...constantsOf(stage.nodes)],
+});
+
+export const modelOf = (stage: Stage, { native }: Runtime): Uint8Array =>
+  encodeModel(stage, { leadWithSequence: native, anyShape: true });
 
 /**
  * One stage loaded into ONNX Runtime, writing its outputs into arrays that we own.
@@ -17,24 +26,24 @@ const SEQUENCE_REFUSED = /Non tensor type is temporarily not supported/;
  */
 export class Session {
   private constructor(
-    private readonly stage: Stage,
     private readonly runtime: Runtime,
     private readonly session: InferenceSession,
   ) {}
 
   static async load(stage: Stage, runtime: Runtime): Promise<Session> {
-    return new Session(stage, runtime, await runtime.createSession(encodeModel(stage, runtime.native)));
+    return new Session(runtime, await runtime.createSession(modelOf(stage, runtime)));
   }
 
-  async run(arrayOf: (value: Value) => HostData): Promise<void> {
-    const { stage, runtime } = this;
-    const bind = (prefix: string, values: Value[]): Record<string, Tensor> =>
-      Object.fromEntries(
-        values.map((value, index) => [
-          `${prefix}${index}`,
-          new runtime.Tensor(value.dtype, arrayOf(value), value.shape),
-        ]),
-      );
+  /** Runs any stage that has this session's model. */
+  async run(stage: Stage, arrayOf: (value: Value) => HostData): Promise<void> {
+    const { runtime } = this;
+    const bind = (prefix: string, values: Value[]): Record<string, Tensor> => {
+      const tensors: Record<string, Tensor> = {};
+      values.forEach((value, index) => {
+        tensors[`${prefix}${index}`] = new runtime.Tensor(value.dtype, arrayOf(value), value.shape);
+      });
+      return tensors;
+    };
     if (!runtime.native) {
       const results = await this.session.run(bind('in', stage.inputs));
       return stage.outputs.forEach((value, index) => arrayOf(value).set(results[`out${index}`].data as HostData));

@@ -7,7 +7,9 @@ export interface Stage {
   outputs: Value[];
 }
 
-export const isHostNode = ({ op }: GraphNode): boolean => typeof op !== 'string';
+const isHostNode = ({ op }: GraphNode): boolean => typeof op !== 'string';
+
+export const isHostStage = ({ nodes }: Stage): boolean => isHostNode(nodes[0]);
 
 /** Cuts a graph around its host kernels, into as few ONNX models as they allow, in running order. */
 export function planStages(results: Value[]): Stage[] {

@@ -52,7 +52,7 @@ class GpuGraph {
     const used = new Set(nodes.flatMap(({ inputs }) => inputs));
     const stage: Stage = { nodes, inputs: recorded.inputs.filter((input) => used.has(input)), outputs };
     const kept = new Set(keepOutputs ? stage.outputs : result.gradients.map(({ values }) => values));
-    const session = await ort.InferenceSession.create(encodeModel(stage, false), {
+    const session = await ort.InferenceSession.create(encodeModel(stage), {
       ...SESSION_OPTIONS,
       executionProviders: ['webgpu'],
       preferredOutputLocation: Object.fromEntries(
@@ -84,7 +84,7 @@ class GpuGraph {
 /** Runs compiled graphs on ONNX Runtime's WebGPU provider: Vulkan, Metal or Direct3D. */
 export class WebGpu implements Accelerator<GpuArray> {
   readonly description = 'webgpu (ONNX Runtime)';
-  private readonly computations = new ShapeCache<GpuGraph>(MAX_COMPUTATIONS);
+  private readonly computations = new ShapeCache<GpuGraph>((graph) => graph.dispose(), MAX_COMPUTATIONS);
   private readonly live = new Set([this.computations]);
 
   private constructor(private readonly ort: NativeRuntime) {}
@@ -121,7 +121,7 @@ export class WebGpu implements Accelerator<GpuArray> {
     weights: LossWeights | undefined,
     copies: Copies<GpuArray>,
   ): PassRunner<Inputs, GpuArray> {
-    const cache = new ShapeCache<GpuGraph>();
+    const cache = new ShapeCache<GpuGraph>((graph) => graph.dispose());
     return {
       run: async (feeds, context) => {
         this.live.add(cache);
