@@ -1,0 +1,79 @@
+import { spanMetrics, taggedSpans } from 'keplm/evaluation';
+import { readTagged, type TaggedSentence } from '../files/tagged';
+import { linearHead } from '../heads/linear-head';
+import { classLoss } from '../heads/losses';
+import { argMax, Labels, sortedLabels } from '../labels';
+import type { Scored, TaskKind } from '../task';
+import { joinWords, splitWords, wordsOwnedBy } from './words';
+
+/** The words that a window tags, and their gold classes. */
+interface WindowWords {
+  words: number[];
+  classes: number[];
+}
+
+/** A linear layer on each word's first piece. A long sentence is read in windows, each word in the best for it. */
+export const tag: TaskKind<TaggedSentence, WindowWords> = {
+  defaults: { batchSize: 16, epochs: 5 },
+  takes: ['labels'],
+  read: readTagged,
+  survey(examples) {
+    const tags = sortedLabels(examples.flatMap(({ tags }) => tags!)).filter((tag) => tag !== 'O');
+    const prefixes = tags.some((tag) => /^[ES]/.test(tag)) ? 'BIES' : 'BI';
+    const types = sortedLabels(tags.map((tag) => tag.slice(2)));
+    return { labels: ['O', ...types.flatMap((type) => [...prefixes].map((prefix) => `${prefix}-${type}`))] };
+  },
+  create(parts) {
+    const { framer } = parts;
+    const labels = new Labels(parts.settings.labels);
+    const { names } = labels;
+
+    function tagsOf({ example, items }: Scored<TaggedSentence, WindowWords>): string[] {
+      const tags = example.words.map(() => 'O');
+      for (const { data, outputs } of items)
+        data.words.forEach((word, row) => {
+          tags[word] = names[argMax(outputs.subarray(row * names.length, (row + 1) * names.length))];
+        });
+      return tags;
+    }
+
+    return {
+      head: linearHead(parts, { outputs: names.length, loss: classLoss(({ classes }: WindowWords) => classes) }),
+      metric: 'f1',
+      async items(examples) {
+        const texts = await splitWords(
+          framer,
+          examples.map(({ words }) => words),
+        );
+        return examples.map(({ tags, lines, at }, index) => {
+          const gold = tags?.map((tag, word) => labels.indexOf(tag, { ...at, line: lines?.[word] ?? at.line }));
+          const { firsts } = texts[index];
+          const windows = framer.windows(texts[index]);
+          return wordsOwnedBy(
+            windows.map(({ window }) => window.own),
+            firsts,
+          ).map((words, place) => {
+            const { frame, shift } = windows[place];
+            const frames = [{ ...frame, read: words.map((word) => firsts[word] + shift) }];
+            const classes = gold ? words.map((word) => gold[word]) : [];
+            return { frames, rows: words.length, terms: words.length, data: { words, classes } };
+          });
+        });
+      },
+      decide: (scored) =>
+        scored.map((each) => {
+          const [prediction, { words }] = [tagsOf(each), each.example];
+          const entities = taggedSpans(prediction).map((span) => ({
+            ...span,
+            text: joinWords(words.slice(span.start, span.end)),
+          }));
+          return { prediction, words, entities };
+        }),
+      measure: (scored) =>
+        spanMetrics(
+          scored.map(({ example }) => taggedSpans(example.tags!)),
+          scored.map((each) => taggedSpans(tagsOf(each))),
+        ),
+    };
+  },
+};

@@ -1,0 +1,51 @@
+import { KgError, type JobControl, type Random } from 'keplm/core';
+import { loadEncoder } from 'keplm/encoder';
+import { PlainBackbone, type Backbone, type TaskSettings } from 'keplm/tasks';
+import type { Run } from 'keplm/trainer';
+
+/** Which backbone to train, with the options of its own. */
+export type BackboneRequest = { kind: 'plain' };
+
+/** What a run does not hold, and so is given afresh whenever it is used. */
+export interface BackboneInputs extends JobControl {
+  /** For a backbone that reads a graph. */
+  store?: string;
+}
+
+interface BackboneKind<Request> {
+  /** For training, from a hub name, a folder or a run. `random` is for new parameters. */
+  create(encoder: string, request: Request, random: Random, control: JobControl): Promise<Backbone>;
+  /** From `run.settings.backbone` and the files that it saved. The run's values are then read into its parameters. */
+  load(run: Run<TaskSettings>, inputs: BackboneInputs): Promise<Backbone>;
+}
+
+const BACKBONES: { [Kind in BackboneRequest['kind']]: BackboneKind<Extract<BackboneRequest, { kind: Kind }>> } = {
+  plain: {
+    create: async (encoder, _request, _random, control) => new PlainBackbone(await loadEncoder(encoder, control)),
+    async load(run, { store, ...control }) {
+      if (store !== undefined)
+        throw new KgError('KG_USAGE', `The run at ${run.folder} reads no graph`, 'Leave out --store');
+      return new PlainBackbone(await loadEncoder(run.path('encoder'), control));
+    },
+  },
+};
+
+function kindOf(name: string): BackboneKind<BackboneRequest> {
+  if (Object.hasOwn(BACKBONES, name)) return BACKBONES[name as BackboneRequest['kind']];
+  throw new KgError('KG_UNSUPPORTED', `There is no backbone "${name}"`, 'Upgrade keplm');
+}
+
+export async function createBackbone(
+  encoder: string,
+  request: BackboneRequest = { kind: 'plain' },
+  random: Random,
+  control: JobControl,
+): Promise<Backbone> {
+  const backbone = await kindOf(request.kind).create(encoder, request, random, control);
+  // It would no longer fit the layers under it.
+  backbone.encoder.maskedLmHead = undefined;
+  return backbone;
+}
+
+export const loadBackbone = (run: Run<TaskSettings>, inputs: BackboneInputs): Promise<Backbone> =>
+  kindOf(run.settings.backbone.kind).load(run, inputs);

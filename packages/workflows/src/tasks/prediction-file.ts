@@ -1,0 +1,27 @@
+import { mkdir } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { stringify } from 'csv-stringify/sync';
+import { writeAtomically } from 'keplm/engine';
+import type { TaskPrediction } from './predict-task';
+
+/** The prediction alone, on one line. */
+const bare = ({ prediction }: TaskPrediction): string =>
+  [prediction]
+    .flat()
+    .join(' ')
+    .replace(/[\t\r\n]+/g, ' ');
+
+function lineOf(prediction: TaskPrediction, file: string): string {
+  if (/\.(txt|tsv)(\.gz)?$/i.test(file)) return `${bare(prediction)}\n`;
+  if (!/\.csv(\.gz)?$/i.test(file)) return `${JSON.stringify(prediction)}\n`;
+  // An answer is the user's own text, and must not become a formula in a spreadsheet.
+  const cell = bare(prediction);
+  return stringify([[cell]], { escape_formulas: Number.isNaN(Number(cell)), quoted_empty: true });
+}
+
+export async function writePredictions(predictions: readonly TaskPrediction[], file: string): Promise<void> {
+  const lines = predictions.map((prediction) => lineOf(prediction, file));
+  await mkdir(dirname(file), { recursive: true });
+  await writeAtomically(file, file.endsWith('.gz') ? [gzipSync(lines.join(''))] : lines);
+}
