@@ -26,3 +26,9 @@ export const callInNewProcess = (job, options, { withResult = false } = {}) =>
       found.seconds = (performance.now() - start) / 1000;
       if (${withResult}) found.result = result;
     });`);
+
+/** Calls a function of a module with the JSON in a file. Returns what it does, with the peak `megabytes`. */
+export const importInNewProcess = (module, name, file) =>
+  measure(`import(${JSON.stringify(module)}).then(async (functions) => {
+    Object.assign(found, await functions.${name}(require(${JSON.stringify(file)})));
+  });`);

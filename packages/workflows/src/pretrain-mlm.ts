@@ -24,7 +24,7 @@ export interface MlmResult extends TrainingResult {
   passages: { train: number; valid: number };
 }
 
-const USUAL = { maxLength: 128, batchSize: 32, batchTokens: 512 };
+const USUAL = { maxLength: 128, batchSize: 32, batchTokens: 1024 };
 /** Passages between validations: as a multiple of the held-out ones, and at least. */
 const VALIDATION_PAYOFF = 20;
 const MIN_PASSAGES_BETWEEN_VALIDATIONS = 3200;
