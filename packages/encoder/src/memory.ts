@@ -4,7 +4,7 @@ import type { BatchShape } from './packing';
 /** Values, gradients and Adam's two moments. */
 const PARAMETER_COPIES = 4;
 /** What a layer keeps of each token for the backward pass, in arrays of each width, with the runtime's slack. */
-const KEPT = { hidden: 20, intermediate: 5, attention: 4 };
+const KEPT = { hidden: 10, intermediate: 2.5, attention: 2.5 };
 
 /** Bytes for training an encoder with AdamW on batches of this shape. */
 export function trainingMemory(
@@ -15,6 +15,7 @@ export function trainingMemory(
   const perToken = KEPT.hidden * hidden + KEPT.intermediate * wide + KEPT.attention * heads * length;
   return {
     model: PARAMETER_COPIES * parameters.reduce((sum, { data }) => sum + data.byteLength, 0),
-    step: 4 * rows * length * bert.layers.length * perToken,
+    // The backward pass works in about as much again as one layer keeps.
+    step: 4 * rows * length * (bert.layers.length + 1) * perToken,
   };
 }

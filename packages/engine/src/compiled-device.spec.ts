@@ -140,6 +140,7 @@ const CUSTOM_GRADIENTS = [
   ['linear', engine.linear, [[3, 4], [5, 4], [5]]],
   ['layerNorm', (x, gain, bias) => engine.layerNorm(x, gain, bias, 1e-5), [[3, 6], [6], [6]]],
   ['gelu', engine.gelu, ONE],
+  ['gelu of linear', (...inputs) => engine.gelu(engine.linear(...inputs)), [[3, 4], [5, 4], [5]]],
   ['repeatRows', (x) => engine.repeatRows(x, ints(0, 0, 2, 0)), ONE],
   ['pickCells', (x) => engine.pickCells(x, ints(3, 0, 11)), ONE],
   ['summedCrossEntropy', (x) => engine.summedCrossEntropy(x, ints(3, 0, 11), tf.tensor([2, 0, 1])), ONE],
@@ -210,7 +211,9 @@ describe('the compiled device', () => {
       fc.constantFrom(1, 2, 7, 128, 129, 261),
       fc.integer({ min: 1, max: 13 }),
     ];
-    const property = fc.asyncProperty(fc.constantFrom('l1', 'modulus'), ...sizes, (distance, rows, columns, half) =>
+    // The reference takes microseconds for each difference, so not all three sizes are large at once.
+    const affordable = fc.tuple(...sizes).filter(([rows, columns, half]) => rows * columns * half < 4000);
+    const property = fc.asyncProperty(fc.constantFrom('l1', 'modulus'), affordable, (distance, [rows, columns, half]) =>
       expectSameAsReference(
         (a, b) => engine.pairwiseDistance(distance, a, b),
         [
@@ -219,7 +222,7 @@ describe('the compiled device', () => {
         ],
       ),
     );
-    await fc.assert(property, { seed: 1, numRuns: 25 });
+    await fc.assert(property, { seed: 1, numRuns: 25, examples: [['modulus', [5, 129, 9]]] });
   });
 
   it('sums the gradient of a much-repeated row without losing any', async () => {

@@ -12,7 +12,8 @@ export function maskPool(length: number, rate: number): Mirrored {
   if (existing && existing.shape[0] >= length + OFFSETS) return existing;
   // A longer pool starts with the shorter one, so a resumed run sees the same masks whatever ran before it.
   const source = new Random(0);
-  const values = new Float32Array(length + OFFSETS);
+  // Rounded up, so that a slightly larger batch needs no new pool.
+  const values = new Float32Array((Math.ceil(length / OFFSETS) + 1) * OFFSETS);
   for (let i = 0; i < values.length; i++) values[i] = source.next() < rate ? 0 : 1 / (1 - rate);
   const pool = new Mirrored('dropout masks', values, [values.length]);
   pools.set(rate, pool);

@@ -4,6 +4,7 @@ import type { PassResult, RunContext } from '../pass';
 import type { ThreadTeam } from '../simd/thread-team';
 import { emit, type HostKernel, type Value } from '../trace/graph';
 import type { Trace } from '../trace/tracer';
+import { withBiasesApart } from './biases';
 import { constantArray } from './encode';
 import type { Runtime } from './runtime';
 import { modelOf, withConstantsFed } from './session';
@@ -47,7 +48,7 @@ export class Executable {
     this.result = withOwnNodes(recorded);
     const hash = createHash('sha256');
     this.stages = planStages(resultValues(this.result)).map((planned) => {
-      const stage = isHostStage(planned) ? planned : withConstantsFed(planned);
+      const stage = isHostStage(planned) ? planned : withConstantsFed(withBiasesApart(planned));
       hash.update(isHostStage(stage) ? 'host' : modelOf(stage, runtime));
       for (const input of stage.inputs) if (input.constant) this.constants.set(input, constantArray(input) as HostData);
       return stage;
