@@ -5,6 +5,7 @@ import {
   evaluateLinks,
   predictEntities,
   predictRelations,
+  relationScorer,
   rankAnswers,
   rankIntervals,
   rankMetrics,
@@ -85,7 +86,7 @@ describe('filtered ranking', () => {
       const tails = rowsOf(graph.triples.test).map(([h, r, t]) => rank(h, r, t));
       const heads = rowsOf(graph.triples.test).map(([h, r, t]) => rank(t, r + graph.relations.ids.length, h));
       const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
-      const result = await evaluateLinks(scorerOf(score), graph, graph.triples.test, { tile });
+      const result = await evaluateLinks(scorerOf(score), graph, graph.triples.test, { tile, candidates: 'all' });
       expect(result.mrr).toBeCloseTo(mean([...tails, ...heads].map((value) => 1 / value)), 10);
       expect(result.hits3).toBeCloseTo(mean([...tails, ...heads].map((value) => +(value <= 3))), 10);
       expect(result.bySide.head.mr).toBeCloseTo(mean(heads), 10);
@@ -211,7 +212,9 @@ describe('prediction', () => {
     const scorer = scorerOf((anchor, relation, candidate) =>
       anchor === candidate ? NaN : [9, 1, 4, 9, 5, 0][relation],
     );
-    const [candidates] = await predictRelations(scorer, graph, [[0, 1]], { top: 5 });
+    const [candidates] = await predictRelations(relationScorer(scorer, graph.relations.ids.length), graph, [[0, 1]], {
+      top: 5,
+    });
     expect(candidates.map(({ index, score }) => [index, score])).toEqual([
       [1, 3],
       [2, 2],

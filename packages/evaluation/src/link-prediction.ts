@@ -3,22 +3,27 @@ import {
   KgError,
   neighborBand,
   neighborBandLabel,
-  range,
   type IndexedGraph,
   type IndexedTriples,
   type LinkScorer,
 } from 'keplm/core';
+import { Contest, withSeenEntities, type CandidateSet, type RankingOptions, type Reranking } from './contest';
 import { rankIntervals, rankMetrics, type RankIntervals, type RankMetrics } from './metrics';
-import { directedQueries, knownAnswers, sampleTriples, selectTriples } from './queries';
-import { rankAnswers, type Standing } from './ranker';
-import type { ScoringOptions } from './tiles';
+import { sampleTriples } from './queries';
+import type { Standing } from './ranker';
 
-export interface LinkEvaluationOptions extends ScoringOptions {
+export interface LinkEvaluationOptions extends RankingOptions {
   /** Rank only this many triples, chosen by `seed`. Candidates are never sampled. */
   sample?: number;
   seed?: number;
   /** Leave out triples with an entity that no training triple has. */
   dropUnseen?: boolean;
+  /** By default, the entities of the ranked triples if they are an inductive split, and otherwise all. */
+  candidates?: CandidateSet;
+  /** The scorer, which must be a `TripleScorer`, orders only the best candidates of this other one. */
+  rerank?: Reranking;
+  /** Further scorers to rank the same queries, such as an ensemble's members. */
+  beside?: LinkScorer[];
 }
 
 export interface LinkEvaluation extends RankMetrics {
@@ -28,8 +33,14 @@ export interface LinkEvaluation extends RankMetrics {
   byRelation: (RankMetrics & { id: string; name: string })[];
   /** By the training neighbours of the entity to be found. */
   byNeighbors: (RankMetrics & { neighbors: string })[];
+  /** Present under `rerank`: the figures of the first scorer alone. */
+  beforeReranking?: RankMetrics;
+  /** The figures of the scorers given as `beside`. */
+  beside?: (RankMetrics & Pick<LinkEvaluation, 'byNeighbors'>)[];
   protocol: {
-    candidates: 'all entities';
+    /** Inductive: every ranked triple has an entity that no training triple has. */
+    setting: 'transductive' | 'inductive';
+    candidates: 'all entities' | 'entities of the ranked split';
     filter: string[];
     ties: 'mean rank';
     /** The mean distance between a query's best and worst rank under ties. */
@@ -46,11 +57,10 @@ export interface LinkEvaluation extends RankMetrics {
 export function linkValidator(
   graph: IndexedGraph,
   maxTriples = Infinity,
-): (scorer: LinkScorer, options?: ScoringOptions) => Promise<RankMetrics> {
-  const queries = directedQueries(sampleTriples(graph.triples.valid, maxTriples, 0), graph.relations.ids.length);
-  const known = knownAnswers(graph, queries);
-  return async (scorer, options) =>
-    rankMetrics(await rankAnswers(scorer, graph.entities.ids.length, queries, known, options));
+): (scorer: LinkScorer, options?: RankingOptions) => Promise<RankMetrics> {
+  const { valid } = graph.triples;
+  const contest = Contest.of(graph, valid, sampleTriples(valid, maxTriples, 0));
+  return async (scorer, options) => rankMetrics(await contest.rank(scorer, options));
 }
 
 function metricsByGroup(standings: Standing[], groupOf: (query: number) => number): [number, RankMetrics][] {
@@ -59,17 +69,7 @@ function metricsByGroup(standings: Standing[], groupOf: (query: number) => numbe
   return groups.flatMap((members, group) => [[group, rankMetrics(members)] as [number, RankMetrics]]);
 }
 
-function withSeenEntities(graph: IndexedGraph, triples: IndexedTriples): IndexedTriples {
-  const { train } = graph.triples;
-  const seen = new Uint8Array(graph.entities.ids.length);
-  for (let at = 0; at < train.length; at += 3) seen[train[at]] = seen[train[at + 2]] = 1;
-  return selectTriples(
-    triples,
-    range(triples.length / 3).filter((row) => seen[triples[3 * row]] && seen[triples[3 * row + 2]]),
-  );
-}
-
-/** Filtered ranking of `heldOut`, in both directions, against every entity. */
+/** Filtered ranking of `heldOut`, in both directions, against every candidate. */
 export async function evaluateLinks(
   scorer: LinkScorer,
   graph: IndexedGraph,
@@ -82,18 +82,26 @@ export async function evaluateLinks(
   if (eligible.length === 0)
     throw new KgError('KG_NOT_FOUND', 'Every triple has an entity that training never saw', 'Leave out --drop-unseen');
   const triples = sampleTriples(eligible, options.sample ?? Infinity, options.seed ?? 0);
-  const queries = directedQueries(triples, relations.ids.length);
-  const splits = Object.values(graph.triples);
-  const known = knownAnswers(graph, queries, [...new Set([...splits, heldOut])]);
-  const standings = await rankAnswers(scorer, entities.ids.length, queries, known, options);
+  const contest = Contest.of(graph, heldOut, triples, options.candidates);
+  const { queries } = contest;
+  const { rerank, beside = [] } = options;
+  const [first, ...others] = await contest.rankEach(
+    [rerank?.scorer ?? scorer, ...beside],
+    rerank ? { ...options, journal: undefined } : options,
+  );
+  const standings = rerank ? await contest.rerank(scorer, rerank, first, options) : first;
 
   const neighbors = countNeighbors(graph.triples.train, entities.ids.length);
   const [[, tail], [, head]] = metricsByGroup(standings, (query) => query % 2);
   const byRelation = metricsByGroup(standings, (query) => queries.relations[query] % relations.ids.length);
-  const byNeighbors = metricsByGroup(standings, (query) => neighborBand(neighbors[queries.answers[query]]));
+  const byNeighbors = (ranked: Standing[]): LinkEvaluation['byNeighbors'] =>
+    metricsByGroup(ranked, (query) => neighborBand(neighbors[queries.answers[query]])).map(([band, metrics]) => ({
+      neighbors: neighborBandLabel(band),
+      ...metrics,
+    }));
   return {
     ...rankMetrics(standings),
-    candidates: entities.ids.length,
+    candidates: contest.candidates.length,
     intervals: rankIntervals(standings),
     bySide: { head, tail },
     byRelation: byRelation.map(([at, metrics]) => ({
@@ -101,10 +109,18 @@ export async function evaluateLinks(
       name: relations.names.get(at) || relations.ids.get(at),
       ...metrics,
     })),
-    byNeighbors: byNeighbors.map(([band, metrics]) => ({ neighbors: neighborBandLabel(band), ...metrics })),
+    byNeighbors: byNeighbors(standings),
+    ...(rerank && { beforeReranking: rankMetrics(first) }),
+    ...(others.length > 0 && {
+      beside: others.map((ranked) => ({ ...rankMetrics(ranked), byNeighbors: byNeighbors(ranked) })),
+    }),
     protocol: {
-      candidates: 'all entities',
-      filter: [...Object.keys(graph.triples), ...(splits.includes(heldOut) ? [] : ['the ranked triples'])],
+      setting: seen.length === 0 ? 'inductive' : 'transductive',
+      candidates: contest.candidateSet === 'all' ? 'all entities' : 'entities of the ranked split',
+      filter: [
+        ...Object.keys(graph.triples),
+        ...(Object.values(graph.triples).includes(heldOut) ? [] : ['the ranked triples']),
+      ],
       ties: 'mean rank',
       tieGap: standings.reduce((sum, { tied }) => sum + tied, 0) / standings.length,
       unseenEntities: options.dropUnseen ? 'dropped' : 'kept',

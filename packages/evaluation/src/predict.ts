@@ -1,12 +1,17 @@
 import { range, type IndexedGraph, type LinkQueries, type LinkScorer } from 'keplm/core';
+import type { Reranking } from './contest';
 import { includesSorted, knownAnswers } from './queries';
+import { forEachPair, type EntityPair, type RelationScorer } from './relation-prediction';
 import { notFinite, type ScoringOptions } from './tiles';
 import { Leaders, topCandidates, type Candidate } from './top-candidates';
+import { completed, isTripleScorer, type TripleScorer } from './triple-scorer';
 
 export interface PredictionOptions extends ScoringOptions {
   top: number;
   /** Lists answers that the graph already has, in any split. By default only new ones are listed. */
   includeKnown?: boolean;
+  /** The scorer, which must be a `TripleScorer`, orders only the `top` candidates of this other one. */
+  rerank?: Pick<Reranking, 'scorer'>;
 }
 
 export interface Prediction extends Candidate {
@@ -16,48 +21,64 @@ export interface Prediction extends Candidate {
 const marked = (candidates: Candidate[], known: Int32Array): Prediction[] =>
   candidates.map((candidate) => ({ ...candidate, known: includesSorted(known, candidate.index) }));
 
-/** The best heads or tails for each query. */
+/** The `top` of one query's candidates. */
+async function bestOf(
+  scorer: TripleScorer,
+  triples: number[][],
+  candidates: number[],
+  { top, reporter, signal }: PredictionOptions,
+): Promise<Candidate[]> {
+  const scores = await scorer.scoreTriples(Int32Array.from(triples.flat()), { reporter, signal });
+  if (!scores.every(Number.isFinite)) throw notFinite();
+  const leaders = new Leaders(top);
+  candidates.forEach((candidate, at) => leaders.offer(candidate, scores[at]));
+  return leaders.best();
+}
+
+/** The best heads or tails for each query. An anchor may lie beyond the graph's entities, if the scorer knows it. */
 export async function predictEntities(
   scorer: LinkScorer,
   graph: IndexedGraph,
   queries: LinkQueries,
   options: PredictionOptions,
 ): Promise<Prediction[][]> {
+  const entityCount = graph.entities.ids.length;
   const known = knownAnswers(graph, queries);
   const excluded = options.includeKnown ? known.map(() => new Int32Array()) : known;
-  const best = await topCandidates(scorer, graph.entities.ids.length, queries, excluded, options.top, options);
-  return best.map((candidates, query) => marked(candidates, known[query]));
+  const bestBy = (ranker: LinkScorer): Promise<Candidate[][]> =>
+    topCandidates(ranker, entityCount, queries, excluded, options.top, options);
+  if (!isTripleScorer(scorer)) return (await bestBy(scorer)).map((best, query) => marked(best, known[query]));
+
+  const shortlists = options.rerank && (await bestBy(options.rerank.scorer));
+  const predictions: Prediction[][] = [];
+  for (const [query, anchor] of queries.anchors.entries()) {
+    const candidates =
+      shortlists?.[query].map(({ index }) => index) ??
+      Array.from(range(entityCount)).filter((entity) => !includesSorted(excluded[query], entity));
+    const triples = candidates.map((entity) =>
+      completed(anchor, queries.relations[query], entity, graph.relations.ids.length),
+    );
+    predictions.push(marked(await bestOf(scorer, triples, candidates, options), known[query]));
+  }
+  return predictions;
 }
 
-/** The best relations from each head to its tail. A relation's score is the mean of its two directions. */
+/** The best relations from each head to its tail. */
 export async function predictRelations(
-  scorer: LinkScorer,
+  scorer: RelationScorer,
   graph: IndexedGraph,
-  pairs: [number, number][],
-  { top, includeKnown }: PredictionOptions,
+  pairs: EntityPair[],
+  options: PredictionOptions,
 ): Promise<Prediction[][]> {
-  if (pairs.length === 0) return [];
-  const count = graph.relations.ids.length;
-  const keyOf = (head: number, tail: number): number => head * graph.entities.ids.length + tail;
-  const linking = new Map(pairs.map(([head, tail]) => [keyOf(head, tail), [] as number[]]));
-  for (const triples of Object.values(graph.triples)) {
-    for (let at = 0; at < triples.length; at += 3)
-      linking.get(keyOf(triples[at], triples[at + 2]))?.push(triples[at + 1]);
-  }
-
-  const relations = range(2 * count);
   const predictions: Prediction[][] = [];
-  for (const [head, tail] of pairs) {
-    const anchors = relations.map((relation) => (relation < count ? head : tail));
-    const scores = await scorer.score({ anchors, relations }, Int32Array.of(tail, head)); // [2 × relations, 2]
-    const known = Int32Array.from(linking.get(keyOf(head, tail))!).sort();
-    const leaders = new Leaders(top);
-    for (let relation = 0; relation < count; relation++) {
-      const score = (scores[2 * relation] + scores[2 * (count + relation) + 1]) / 2;
+  if (pairs.length === 0) return predictions;
+  await forEachPair(scorer, graph, pairs, Object.values(graph.triples), options, (_, scores, known) => {
+    const leaders = new Leaders(options.top);
+    scores.forEach((score, relation) => {
       if (!Number.isFinite(score)) throw notFinite();
-      if (includeKnown || !includesSorted(known, relation)) leaders.offer(relation, score);
-    }
+      if (options.includeKnown || !includesSorted(known, relation)) leaders.offer(relation, score);
+    });
     predictions.push(marked(leaders.best(), known));
-  }
+  });
   return predictions;
 }

@@ -31,6 +31,14 @@ function tally(scores: Float32Array, target: number, standing: Standing): void {
   standing.tied += scores.length - above - below;
 }
 
+/** Where a score stands among those of its rivals. */
+export function standingAmong(rivals: Float32Array, target: number): Standing {
+  if (!Number.isFinite(target)) throw notFinite();
+  const standing = { above: 0, tied: 0, candidates: rivals.length + 1 };
+  tally(rivals, target, standing);
+  return standing;
+}
+
 /** The one filtered ranker: every entity is a candidate, less the `known` answers (ascending) other than the target. */
 export async function rankAnswers(
   scorer: LinkScorer,

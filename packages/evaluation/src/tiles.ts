@@ -11,7 +11,7 @@ export interface ScoringOptions extends JobControl {
 }
 
 /** Up to 64 MB of scores. A graph of the benchmarks' size fits one row; a larger one gets tall tiles for fast products. */
-function defaultTile(entityCount: number): TileSize {
+export function defaultTile(entityCount: number): TileSize {
   return entityCount <= 65_536 ? { queries: 256, candidates: 65_536 } : { queries: 1024, candidates: 4096 };
 }
 

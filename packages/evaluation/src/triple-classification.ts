@@ -1,12 +1,24 @@
-import type { HeldOutSplit, IndexedGraph, IndexedTriples, LinkScorer } from 'keplm/core';
+import type { HeldOutSplit, IndexedGraph, IndexedTriples, JobControl, LinkScorer } from 'keplm/core';
+import { corruptTriples } from './corruption';
 import { directedQueries } from './queries';
 import { notFinite, padded } from './tiles';
+import { isTripleScorer } from './triple-scorer';
 
 export interface Classification {
   accuracy: number;
   f1: number;
   positives: number;
   negatives: number;
+}
+
+export interface LabelledTriples {
+  facts: IndexedTriples;
+  negatives: IndexedTriples;
+}
+
+export interface ClassificationOptions extends JobControl {
+  /** For a model that was trained to classify: the one threshold, in place of those chosen on validation data. */
+  threshold?: number;
 }
 
 interface Judged {
@@ -22,6 +34,19 @@ export async function scoreTriples(
   scorer: LinkScorer,
   triples: IndexedTriples,
   relationCount: number,
+  control?: JobControl,
+): Promise<Float64Array> {
+  const scores = isTripleScorer(scorer)
+    ? Float64Array.from(await scorer.scoreTriples(triples, control))
+    : await meanOfDirections(scorer, triples, relationCount);
+  if (!scores.every(Number.isFinite)) throw notFinite();
+  return scores;
+}
+
+async function meanOfDirections(
+  scorer: LinkScorer,
+  triples: IndexedTriples,
+  relationCount: number,
 ): Promise<Float64Array> {
   const { anchors, relations, answers } = directedQueries(triples, relationCount);
   const means = new Float64Array(triples.length / 3);
@@ -31,7 +56,6 @@ export async function scoreTriples(
     for (let row = 0; row < Math.min(BLOCK, anchors.length - first); row++)
       means[(first + row) >>> 1] += scores[row * BLOCK + row] / 2;
   }
-  if (!means.every(Number.isFinite)) throw notFinite();
   return means;
 }
 
@@ -48,30 +72,38 @@ function bestThreshold(examples: Judged[]): number {
   return best.threshold;
 }
 
-/** Tells facts from labelled negatives, by a threshold for each relation that is chosen on the validation split. */
+/** A split's facts and its labelled negatives, or else one seeded corruption of each fact. */
+export function labelledSplit(graph: IndexedGraph, split: HeldOutSplit): LabelledTriples {
+  const [facts, negatives] = [graph.triples[split], graph.negatives[split]];
+  return { facts, negatives: negatives.length > 0 ? negatives : corruptTriples(graph, facts) };
+}
+
+/** Tells facts from negatives, by a threshold for each relation that is chosen on the validation split. */
 export async function classifyTriples(
   scorer: LinkScorer,
   graph: IndexedGraph,
-  split: HeldOutSplit,
+  heldOut: HeldOutSplit | LabelledTriples,
+  { threshold, ...control }: ClassificationOptions = {},
 ): Promise<Classification> {
   const judge = async (triples: IndexedTriples, isTrue: boolean): Promise<Judged[]> =>
-    Array.from(await scoreTriples(scorer, triples, graph.relations.ids.length), (score, row) => ({
+    Array.from(await scoreTriples(scorer, triples, graph.relations.ids.length, control), (score, row) => ({
       relation: triples[3 * row + 1],
       score,
       isTrue,
     }));
-  const judgeSplit = async (name: HeldOutSplit): Promise<Judged[]> =>
-    (await judge(graph.triples[name], true)).concat(await judge(graph.negatives[name], false));
+  const judgeAll = async ({ facts, negatives }: LabelledTriples): Promise<Judged[]> =>
+    (await judge(facts, true)).concat(await judge(negatives, false));
 
-  const validation = await judgeSplit('valid');
+  const validation = threshold === undefined ? await judgeAll(labelledSplit(graph, 'valid')) : [];
   const byRelation: Judged[][] = [];
   for (const example of validation) (byRelation[example.relation] ??= []).push(example);
   const thresholds = byRelation.map(bestThreshold);
-  const fallback = bestThreshold(validation);
+  const fallback = threshold ?? bestThreshold(validation);
 
-  const examples = await judgeSplit(split);
+  const labelled = typeof heldOut === 'string' ? labelledSplit(graph, heldOut) : heldOut;
+  const examples = await judgeAll(labelled);
   const accepted = examples.filter(({ relation, score }) => score > (thresholds[relation] ?? fallback));
-  const positives = graph.triples[split].length / 3;
+  const positives = labelled.facts.length / 3;
   const truePositives = accepted.filter(({ isTrue }) => isTrue).length;
   const errors = positives - truePositives + (accepted.length - truePositives);
   return {

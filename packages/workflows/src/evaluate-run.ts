@@ -1,96 +1,121 @@
-import {
-  fingerprintGraph,
-  InputError,
-  KgError,
-  unpackTriples,
-  type IndexedGraph,
-  type IndexedTriples,
-  type Triple,
-  type JobControl,
-  type Split,
-} from 'keplm/core';
+import { fingerprintGraph, KgError, type IndexedGraph } from 'keplm/core';
 import {
   classifyTriples,
   evaluateLinks,
   type Classification,
   type LinkEvaluation,
   type LinkEvaluationOptions,
+  type MemberWeights,
+  type RankMetrics,
 } from 'keplm/evaluation';
-import { readGraph } from 'keplm/ingest';
-import { withLinkModel, type RunOptions } from './link-model';
-import { loadGraph } from './open-store';
-import { located, resolver } from './resolve-names';
+import { heldOutOf, type HeldOutOptions } from './held-out';
+import { Predictor, type PredictorOptions } from './link-predictor';
+import { openRankJournal } from './run-cache';
+
+export const DEFAULT_TOP = 10;
 
 export interface EvaluateOptions
-  extends RunOptions, JobControl, Pick<LinkEvaluationOptions, 'sample' | 'seed' | 'dropUnseen'> {
-  /** `test` by default. */
-  split?: Split;
-  /** A file of triples to rank in place of a split. */
-  data?: string;
-  /** A store that must still hold the data that the run was trained on. */
-  store?: string;
+  extends PredictorOptions, HeldOutOptions, Pick<LinkEvaluationOptions, 'sample' | 'seed' | 'dropUnseen'> {
+  /** Under `rerank`: how many of each query's best candidates are ordered anew. */
+  top?: number;
 }
 
-export interface Evaluation extends LinkEvaluation {
+export interface EnsembleSummary {
+  fittedOn: 'valid';
+  /** Whether the ranked triples are the very ones that the weights were fitted on, which flatters the figures. */
+  fittedOnRanked: boolean;
+  fittedQueries: number;
+  /** Each run alone, on the same queries. */
+  members: (RankMetrics & Pick<LinkEvaluation, 'byNeighbors'> & { run: string; weights: MemberWeights })[];
+}
+
+export interface Evaluation extends Omit<LinkEvaluation, 'beforeReranking' | 'beside'> {
   run: string;
   /** The split's name, or the file's. */
   split: string;
-  protocol: LinkEvaluation['protocol'] & { fingerprint: string };
+  protocol: LinkEvaluation['protocol'] & {
+    fingerprint: string;
+    /** Present under `graphStore`. Shared entities are those whose ids the run's graph has too. */
+    graph?: { store: string; fingerprint: string; sharedEntities: number };
+  };
   /** Present where the graph has labelled negatives. */
   classification?: Classification;
+  /** Present where runs were combined. Under `rerank`, it is of the runs that were re-ranked. */
+  ensemble?: EnsembleSummary;
+  /** Present where the figures are not of a full ranking, but of another run's top candidates in a new order. */
+  reranked?: { run: string; top: number; before: RankMetrics };
 }
 
-/** The distinct facts of a file in any format that `kg import` reads, by the run's ids or names. */
-async function readHeldOut(
-  file: string,
-  graph: IndexedGraph,
-  { reporter, signal }: JobControl,
-): Promise<IndexedTriples> {
-  const triples: Triple[] = [];
-  for await (const batch of readGraph([file], { reporter, signal })) {
-    if (batch.kind === 'triples' && batch.role === 'fact')
-      for (const triple of unpackTriples(batch)) triples.push(triple);
-  }
-  if (triples.length === 0)
-    throw new InputError({ file }, 'it holds no triples', 'Give a file of head, relation and tail');
-  const entityOf = resolver(
-    graph.entities,
-    'entity',
-    triples.flatMap(({ head, tail }) => [head, tail]),
-  );
-  const relationOf = resolver(
-    graph.relations,
-    'relation',
-    triples.map(({ relation }) => relation),
-  );
-  const rows = located({ file }, () =>
-    triples.map(({ head, relation, tail }) => [entityOf(head), relationOf(relation), entityOf(tail)]),
-  );
-  return Int32Array.from([...new Map(rows.map((row) => [row.join(), row])).values()].flat());
+function countShared(trained: IndexedGraph, other: IndexedGraph): number {
+  const ids = new Set(other.entities.ids);
+  let shared = 0;
+  for (const id of trained.entities.ids) shared += +ids.has(id);
+  return shared;
 }
 
-/** Ranks held-out links with a run's best model. */
-export function evaluateRun(options: EvaluateOptions): Promise<Evaluation> {
-  const { split = 'test', data, store } = options;
-  return withLinkModel(options, async ({ run, graph, scorer }) => {
-    if (store !== undefined) run.checkData(fingerprintGraph(await loadGraph({ store })));
-    const triples = data === undefined ? graph.triples[split] : await readHeldOut(data, graph, options);
-    if (triples.length === 0) {
-      throw new KgError(
-        'KG_NOT_FOUND',
-        `The run's graph has no ${split} triples`,
-        'Give --split valid or --data FILE, or make splits with kg split and train again',
-      );
-    }
-    const result = await evaluateLinks(scorer, graph, triples, options);
-    const labelled =
-      data === undefined && split !== 'train' && graph.negatives.valid.length > 0 && graph.negatives[split].length > 0;
+/** Ranks held-out links with a run's best model, or with several runs' together. */
+export async function evaluateRun(options: EvaluateOptions): Promise<Evaluation> {
+  const { graphStore, top = DEFAULT_TOP, sample, seed, dropUnseen, candidates, reporter, signal } = options;
+  if (options.top !== undefined && options.rerank === undefined)
+    throw new KgError(
+      'KG_USAGE',
+      '--top says how many candidates to re-rank',
+      'Give --rerank RUN too, or leave it out',
+    );
+  if (!Number.isInteger(top) || top < 1)
+    throw new KgError('KG_USAGE', `--top cannot be ${top}`, 'Give a whole number above 0');
+  return Predictor.use(options, async (predictor) => {
+    const { graph } = predictor;
+    const [{ run, graph: trained, readsTriples }] = predictor.runs;
+    const heldOut = await heldOutOf(graph, options);
+    const [links, first] = [await predictor.links(), await predictor.firstStage()];
+    const key = [
+      ...predictor.cacheKey,
+      heldOut.facts,
+      JSON.stringify([options.data === undefined, sample, seed, dropUnseen, top]),
+    ];
+    const combined = first ?? links;
+    const { beforeReranking, beside, ...result } = await evaluateLinks(links.scorer, graph, heldOut.facts, {
+      sample,
+      seed,
+      dropUnseen,
+      candidates,
+      reporter,
+      signal,
+      beside: combined.ensemble?.members,
+      rerank: first && { scorer: first.scorer, top },
+      journal: readsTriples ? await openRankJournal(run, key, reporter) : undefined,
+    });
+
+    const fit = combined.ensemble;
+    const ensemble: EnsembleSummary | undefined = fit && {
+      fittedOn: 'valid',
+      fittedOnRanked: heldOut.facts === graph.triples.valid,
+      fittedQueries: fit.queries,
+      members: combined.runs.map((member, at) => ({ run: member, ...beside![at], weights: fit.weights[at] })),
+    };
+    const classifies =
+      !ensemble &&
+      !first &&
+      options.data === undefined &&
+      heldOut.negatives.length > 0 &&
+      graph.negatives.valid.length > 0;
+    const other =
+      graphStore === undefined
+        ? undefined
+        : { store: graphStore, fingerprint: fingerprintGraph(graph), sharedEntities: countShared(trained, graph) };
     return {
-      run: run.folder,
-      split: data ?? split,
+      run: predictor.name,
+      split: heldOut.name,
       ...result,
-      protocol: { ...result.protocol, fingerprint: run.manifest.fingerprint },
-      ...(labelled && { classification: await classifyTriples(scorer, graph, split) }),
+      protocol: {
+        ...result.protocol,
+        fingerprint: run.manifest.fingerprint,
+        ...(other && { graph: other, setting: other.sharedEntities === 0 ? 'inductive' : 'transductive' }),
+      },
+      ...(classifies && { classification: await classifyTriples(links.scorer, graph, heldOut, { reporter, signal }) }),
+      ...(ensemble && { ensemble }),
+      ...(first && { reranked: { run: first.runs.join(' + '), top, before: beforeReranking! } }),
     };
   });
 }

@@ -1,13 +1,9 @@
-import { KgError, type IndexedGraph, type LinkScorer } from 'keplm/core';
-import type { BiEncoderSettings } from 'keplm/description-encoders';
-import {
-  loadEmbeddings,
-  vectorScorer,
-  type EmbeddingSettings,
-  type RelationTable,
-  type ScoringModel,
-} from 'keplm/embeddings';
+import { stat } from 'node:fs/promises';
+import { KgError, type IndexedGraph, type JobControl, type LinkScorer } from 'keplm/core';
+import type { BiEncoderSettings, KgBertSettings, KgBertTask, TextModel } from 'keplm/description-encoders';
+import { loadEmbeddings, type EmbeddingSettings, type RelationTable, type ScoringModel } from 'keplm/embeddings';
 import { withDevice, type Device, type DeviceOptions, type Parameter } from 'keplm/engine';
+import type { RelationScorer } from 'keplm/evaluation';
 import { Run } from 'keplm/trainer';
 
 export interface RunOptions extends DeviceOptions {
@@ -15,60 +11,118 @@ export interface RunOptions extends DeviceOptions {
   run: string;
 }
 
-/** What a run of any kind comes down to for link prediction. */
+export interface ScorerOptions extends JobControl {
+  /** For runs of KEPLER and the contrastive recipe: favour candidates within this many links of the query's entity. */
+  neighborHops?: number;
+}
+
 export interface LinkVectors {
   model: ScoringModel;
   entities: Parameter;
   relations: RelationTable;
-  /** Where the model has more to say than its vectors' scores. */
-  scorer?(device: Device): LinkScorer;
 }
 
-export interface LinkModel extends Omit<LinkVectors, 'scorer'> {
-  run: Run;
-  graph: IndexedGraph;
-  device: Device;
-  scorer: LinkScorer;
+/** KG-BERT's relation task has no `links`, and only it has `relations`. */
+export interface Scorers {
+  links?: LinkScorer;
+  relations?: RelationScorer;
 }
 
-async function loadVectors(run: Run, graph: IndexedGraph, device: Device): Promise<LinkVectors> {
-  switch (run.manifest.kind) {
-    case 'embeddings':
-      return loadEmbeddings(run as Run<EmbeddingSettings>, graph);
-    case 'kepler':
-    case 'contrastive': {
-      const { TextModel } = await import('keplm/description-encoders');
-      const text = await TextModel.load(run as Run<BiEncoderSettings>, graph, device);
-      const scorer = await text.scorerFor(graph);
-      return { ...(await text.linkVectors()), scorer: () => scorer };
-    }
-    default:
+/** A run's best model. */
+interface LoadedModel {
+  scorersFor(graph: IndexedGraph, options: ScorerOptions): Promise<Scorers>;
+  vectors?(control: JobControl): Promise<LinkVectors>;
+}
+
+type Loader = (run: Run, graph: IndexedGraph, device: Device) => Promise<LoadedModel>;
+
+const loadBiEncoder: Loader = async (run, graph, device) => {
+  const text: TextModel = await (
+    await import('keplm/description-encoders')
+  ).TextModel.load(run as Run<BiEncoderSettings>, graph, device);
+  return {
+    scorersFor: async (scored, options) => ({ links: await text.scorerFor(scored, options) }),
+    vectors: (control) => text.linkVectors(control),
+  };
+};
+
+const LOADERS: Record<string, Loader> = {
+  async embeddings(run, graph, device) {
+    const embeddings = await loadEmbeddings(run as Run<EmbeddingSettings>, graph);
+    return { scorersFor: async () => ({ links: embeddings.scorer(device) }), vectors: async () => embeddings };
+  },
+  kepler: loadBiEncoder,
+  contrastive: loadBiEncoder,
+  async 'kg-bert'(run, graph, device) {
+    const scorersFor = await (
+      await import('keplm/description-encoders')
+    ).loadKgBert(run as Run<KgBertSettings>, graph, device);
+    return { scorersFor: async (scored) => scorersFor(scored) };
+  },
+};
+
+/** What a run was trained for, and so what `kg eval` measures by default. */
+export const taskOf = (run: Run): KgBertTask =>
+  run.manifest.kind === 'kg-bert' ? (run as Run<KgBertSettings>).settings.task : 'link';
+
+/** A run of any kind that learned a graph's links. */
+export class LinkRun {
+  private constructor(
+    readonly run: Run,
+    readonly graph: IndexedGraph,
+    /** Changes whenever the model does. */
+    readonly stamp: string,
+  ) {}
+
+  static async open(folder: string): Promise<LinkRun> {
+    const run = await Run.open(folder);
+    if (!Object.hasOwn(LOADERS, run.manifest.kind)) {
       throw new KgError(
         'KG_UNSUPPORTED',
         `The run at ${run.folder} (${run.manifest.kind}) does not predict links`,
-        'Give a run of kg train or kg pretrain kepler',
+        'Give a run of kg train, or of kg pretrain kepler, contrastive or kg-bert',
       );
+    }
+    const graph = await run.loadGraph();
+    const { size, mtimeMs } = await stat(run.path('model'));
+    return new LinkRun(run, graph, `${run.manifest.kind} ${size} ${mtimeMs}`);
+  }
+
+  /** Whether it can score an entity from a description alone. */
+  get readsText(): boolean {
+    return this.run.manifest.kind !== 'embeddings';
+  }
+
+  /** Whether it reads each triple whole, and so pays for each candidate. */
+  get readsTriples(): boolean {
+    return this.run.manifest.kind === 'kg-bert';
+  }
+
+  load(device: Device): Promise<LoadedModel> {
+    return LOADERS[this.run.manifest.kind](this.run, this.graph, device);
   }
 }
 
-/** Opens a run's best model for the length of `use`. */
+export interface LinkModel extends LinkVectors {
+  run: Run;
+  graph: IndexedGraph;
+  device: Device;
+}
+
+/** Opens the vectors of a run's best model for the length of `use`. */
 export async function withLinkModel<Result>(
-  options: RunOptions,
+  options: RunOptions & JobControl,
   use: (model: LinkModel) => Promise<Result>,
 ): Promise<Result> {
-  const run = await Run.open(options.run);
-  const graph = await run.loadGraph();
+  const opened = await LinkRun.open(options.run);
+  const { run, graph } = opened;
   return withDevice(options, async (device) => {
-    const vectors = await loadVectors(run, graph, device);
+    const vectors = await (await opened.load(device)).vectors?.(options);
+    if (!vectors) {
+      const remedy = 'Give a run of kg train, or of kg pretrain kepler or contrastive';
+      throw new KgError('KG_UNSUPPORTED', `The run at ${run.folder} (${run.manifest.kind}) has no vectors`, remedy);
+    }
     const { model, entities, relations } = vectors;
-    return use({
-      run,
-      graph,
-      device,
-      model,
-      entities,
-      relations,
-      scorer: vectors.scorer?.(device) ?? vectorScorer(device, model, entities, relations),
-    });
+    return use({ run, graph, device, model, entities, relations });
   });
 }

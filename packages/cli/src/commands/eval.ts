@@ -1,78 +1,65 @@
 import { Option, type Command } from 'commander';
-import { SPLITS } from 'keplm/core';
-import { evaluateRun, type Evaluation, type RankMetrics } from 'keplm/workflows';
+import { KgError, SPLITS } from 'keplm/core';
+import { evaluateClassification, evaluateRelationPrediction, evaluateRun, taskOfRun } from 'keplm/workflows';
 import { positiveInteger, wholeNumber } from '../arguments';
-import { terminalReporter } from '../job';
-import { print, table, type Cell } from '../output';
+import { interruptibleJob } from '../job';
+import { print } from '../output';
 import { withDeviceOptions } from '../training-options';
-import { evalTaskRun, isTaskRun, withTaskEvalOptions } from './task-run';
+import { showClassification, showEvaluation, showRelationRanking } from './eval-views';
+import { taskRunOf, withRunOptions } from './link-runs';
+import { taskOption } from './pretrain/kg-bert';
+import { evalTaskRun, withTaskEvalOptions } from './task-run';
 
-const COLUMNS = { mrr: 'MRR', hits1: 'Hits@1', hits3: 'Hits@3', hits10: 'Hits@10', mr: 'MR', amri: 'AMRI' } as const;
-const METRICS = Object.keys(COLUMNS) as (keyof typeof COLUMNS)[];
+const EXAMPLES = `
+Examples:
+  kg eval runs/complex --split valid
+  kg eval runs/complex runs/kepler
+  kg eval runs/kg-bert --rerank runs/complex --top 20`;
 
-const row = (label: string, metrics: RankMetrics): Cell[] => [
-  label,
-  ...METRICS.map((name) => metrics[name]),
-  metrics.queries,
-];
-const metricsTable = (title: string, rows: Cell[][]): string =>
-  table([title, ...Object.values(COLUMNS), 'queries'], rows);
+const ONLY_FOR_LINKS = {
+  rerank: '--rerank',
+  top: '--top',
+  candidates: '--candidates',
+  dropUnseen: '--drop-unseen',
+  byRelation: '--by-relation',
+};
 
-function showProtocol({ candidates, queries, protocol }: Evaluation): string {
-  const { filter, tieGap, unseenTriples, unseenEntities, sampled, triples, fingerprint } = protocol;
-  return [
-    `Candidates: all ${candidates} entities, less the other answers in ${filter.join(', ')}.`,
-    `Ties: mean rank (best and worst differ by ${+tieGap.toFixed(4)} on average).`,
-    `Triples with an entity unseen in training: ${unseenTriples}, ${unseenEntities}.`,
-    ...(sampled ? [`Sampled: ${queries / 2} of ${triples} triples.`] : []),
-    `Data fingerprint: ${fingerprint}.`,
-  ].join('\n');
-}
-
-function showEvaluation(result: Evaluation, byRelation: boolean): string {
-  const { split, intervals, bySide, classification } = result;
-  const bound = (label: string, end: number): Cell[] => [label, ...METRICS.map((name) => intervals[name][end])];
-  const sections = [
-    metricsTable('', [
-      row(split, result),
-      bound('  95% from', 0),
-      bound('  95% to', 1),
-      row('tails', bySide.tail),
-      row('heads', bySide.head),
-    ]),
-    metricsTable(
-      "answer's neighbours",
-      result.byNeighbors.map((slice) => row(slice.neighbors, slice)),
-    ),
-    byRelation &&
-      metricsTable(
-        'relation',
-        result.byRelation.map((slice) => row(slice.name, slice)),
-      ),
-    classification &&
-      `Triple classification: accuracy ${classification.accuracy.toFixed(4)}, F1 ${classification.f1.toFixed(4)}.`,
-    showProtocol(result),
-  ];
-  return sections.filter(Boolean).join('\n\n');
+async function evaluate(runs: string[], command: Command): Promise<void> {
+  const { task: asked, byRelation, ...flags } = command.opts();
+  const task = asked ?? (flags.rerank || runs.length > 1 ? 'link' : await taskOfRun({ run: runs[0] }));
+  const options = { ...flags, run: runs, ...interruptibleJob() };
+  if (task === 'link')
+    return print(command, await evaluateRun(options), (result) => showEvaluation(result, Boolean(byRelation)));
+  const stray = Object.entries(ONLY_FOR_LINKS).find(([name]) => command.getOptionValue(name) !== undefined);
+  if (stray) throw new KgError('KG_USAGE', `${stray[1]} is for ranking entities`, 'Leave it out, or give --task link');
+  if (task === 'classify') print(command, await evaluateClassification(options), showClassification);
+  else print(command, await evaluateRelationPrediction(options), showRelationRanking);
 }
 
 export function registerEval(program: Command): void {
-  const evaluate = program
+  const command = program
     .command('eval')
-    .description('Rank held-out links with a trained run: filtered, both directions, all candidates')
-    .argument('<run>', 'the run folder')
+    .description(
+      'Measure a run on held-out data. Links are ranked filtered, in both directions, against all candidates',
+    )
     .addOption(new Option('--split <split>', 'the triples to rank (default: test)').choices(SPLITS).conflicts('data'))
-    .option('--data <file>', 'rank the triples of this file instead')
-    .option('--store <store>', 'refuse unless this store holds the data that the run was trained on')
+    .option('--data <file>', 'use the triples or examples of this file instead')
+    .addOption(taskOption('rank entities, judge triples, or rank relations (default: what the run was trained for)'))
     .option('--sample <triples>', 'rank only this many triples, to save time', positiveInteger)
     .option('--seed <n>', 'chooses the sample (default: 0)', wholeNumber)
+    .addOption(
+      new Option(
+        '--candidates <set>',
+        "every entity, or the ranked split's (default: split if it is inductive)",
+      ).choices(['all', 'split']),
+    )
     .option('--drop-unseen', 'leave out triples with an entity that training never saw')
-    .option('--by-relation', 'show each relation too (--json always has them)');
-  withDeviceOptions(withTaskEvalOptions(evaluate))
-    .addHelpText('after', '\nExample:\n  kg eval runs/complex --split valid')
-    .action(async (run: string, { byRelation, ...options }, command: Command) => {
-      if (await isTaskRun(run)) return evalTaskRun(run, command);
-      const result = await evaluateRun({ ...options, run, reporter: terminalReporter });
-      print(command, result, () => showEvaluation(result, Boolean(byRelation)));
+    .option('--by-relation', 'show each relation too (--json always has them)')
+    .option('--top <k>', 'with --rerank: how many candidates to order anew (default: 10)', positiveInteger);
+  withDeviceOptions(withTaskEvalOptions(withRunOptions(command)))
+    .addHelpText('after', EXAMPLES)
+    .action(async (runs: string[]) => {
+      const taskRun = await taskRunOf(runs);
+      await (taskRun === undefined ? evaluate(runs, command) : evalTaskRun(taskRun, command));
     });
 }
