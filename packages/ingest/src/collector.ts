@@ -19,6 +19,8 @@ export interface ReadContext extends Place {
   language: string;
   /** Makes an entity of each plain value in a Chinese encyclopedia dump. */
   linkValues?: boolean;
+  /** Decides which items of a Wikidata dump are read, given the title of their page on each site. */
+  keepItem?: (item: { id: string; links: number; pageOn(site: string): string | undefined }) => boolean;
   /** Tells the user of a choice made for them. */
   note(text: string): void;
 }

@@ -13,7 +13,8 @@ import { parseFormat, recognise, recogniseAliases, recogniseDescriptions } from 
 import { SharedTexts } from './shared-texts';
 import { TextFile, displayName } from './text-file';
 
-export interface ReadOptions extends JobControl, Pick<ReadContext, 'columns' | 'header' | 'separator' | 'linkValues'> {
+export interface ReadOptions
+  extends JobControl, Pick<ReadContext, 'columns' | 'header' | 'separator' | 'linkValues' | 'keepItem'> {
   /** Overrides recognition, for every file but those whose names show that they hold text. */
   format?: string;
   /** The split of the files named directly. By default it is the one in a file's name, or else `train`. */

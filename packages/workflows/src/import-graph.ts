@@ -11,8 +11,10 @@ import {
   readGraph,
 } from 'keplm/ingest';
 import { type StoreOptions, withStore } from './open-store';
+import type { WikipediaCounts, WikipediaOptions } from './wikipedia-join/join';
 
-export interface ImportOptions extends StoreOptions, Omit<ReadOptions, 'onBadRow'> {
+export interface ImportOptions
+  extends StoreOptions, Omit<ReadOptions, 'onBadRow' | 'keepItem'>, Partial<WikipediaOptions> {
   /** Files, benchmark folders, tar archives, names from the catalogue, or `-` for standard input. */
   paths: string[];
   /** Writes bad rows to a rejects file, where the first would otherwise stop the import. */
@@ -31,6 +33,8 @@ export interface ImportResult extends ImportCounts {
   rejectedTexts: number;
   /** Present where a row was rejected. */
   rejectsFile?: string;
+  /** Present under `wikipedia`: what the join kept and dropped. What it dropped is not part of `read`. */
+  wikipedia?: WikipediaCounts;
 }
 
 /** A path that exists wins over a name in the catalogue, unless it is the store itself. */
@@ -73,7 +77,19 @@ export async function importGraph(options: ImportOptions): Promise<ImportResult>
     rejected[holds]++;
     rejects.add(row);
   };
-  const sources = await openSources({ ...options, onBadRow: options.skipBadRows ? keepBadRow : undefined });
+  const { wikipedia } = options;
+  if (wikipedia === undefined && options.site !== undefined)
+    throw new KgError('KG_USAGE', '--site names the wiki of the pages', 'Give --wikipedia too, or leave it out');
+  const join =
+    wikipedia === undefined
+      ? undefined
+      : new (await import('./wikipedia-join/join')).WikipediaJoin({ ...options, wikipedia });
+  const opened = await openSources({
+    ...options,
+    onBadRow: options.skipBadRows ? keepBadRow : undefined,
+    keepItem: join?.keepItem,
+  });
+  const sources = join ? [join.batches(opened)] : opened;
 
   let texts = 0;
   async function* batches(): AsyncGenerator<GraphBatch> {
@@ -86,7 +102,7 @@ export async function importGraph(options: ImportOptions): Promise<ImportResult>
     // The store commits only after this, so no row is dropped without being on record.
     rejects.flush();
   }
-  const counts = await withStore(store, { create: true }, (opened) => opened.import(batches(), { reporter, signal }));
+  const counts = await withStore(store, { create: true }, (target) => target.import(batches(), { reporter, signal }));
   return {
     read: counts.read + rejected.triple,
     stored: counts.stored,
@@ -95,6 +111,7 @@ export async function importGraph(options: ImportOptions): Promise<ImportResult>
     texts,
     rejectedTexts: rejected.text,
     ...(rejected.triple + rejected.text > 0 && { rejectsFile: rejects.path }),
+    ...(join && { wikipedia: join.counts }),
   };
 }
 

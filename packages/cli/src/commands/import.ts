@@ -12,7 +12,8 @@ Examples:
   kg import sample --store graph
   kg import wordnet --part noun.animal --store animals
   kg import train.tsv valid.tsv test.tsv --text descriptions.tsv --store graph
-  kg import facts.csv --columns from,kind,to --skip-bad-rows --store graph`;
+  kg import facts.csv --columns from,kind,to --skip-bad-rows --store graph
+  kg import wikidata.json.gz --wikipedia enwiki-pages-articles.xml.bz2 --store graph`;
 
 function describeImport({
   read,
@@ -22,9 +23,12 @@ function describeImport({
   texts,
   rejectedTexts,
   rejectsFile,
+  wikipedia,
 }: ImportResult): string {
   const count = (number: number): string => number.toLocaleString('en-US');
   return [
+    wikipedia &&
+      `Kept ${count(wikipedia.entities.kept)} entities. Dropped ${count(wikipedia.entities.withoutPage)} with no article and ${count(wikipedia.entities.tooShort)} with a lead of under five words, and with them ${count(wikipedia.facts.dropped)} facts.`,
     `Read ${count(read)} triples: ${count(stored)} stored, ${count(duplicates)} duplicates, ${count(rejected)} rejected.`,
     texts + rejectedTexts > 0 && `Read ${count(texts + rejectedTexts)} text records: ${count(rejectedTexts)} rejected.`,
     rejectsFile && `The rejected rows are in ${printable(rejectsFile)}`,
@@ -61,6 +65,8 @@ export function registerImport(program: Command): void {
     .option('--aliases <file>', 'id⇥name⇥alias… lines', repeated)
     .option('--encoding <name>', 'such as gb18030 or utf-16le (default: utf-8)')
     .option('--language <code>', 'of names and descriptions, where there are several (default: en)')
+    .option('--wikipedia <path>', "describe a Wikidata dump's entities by these pages' leads, and drop those with none")
+    .option('--site <id>', "the pages' wiki, as Wikidata's site links name it (default: that of --language, as enwiki)")
     .option('--link-values', 'make entities of the plain values in CN-DBpedia, OwnThink and NLPCC files')
     .option('--part <name>', 'only this part of WordNet, such as noun.animal or verb; may be repeated', repeated)
     .option('--skip-bad-rows', 'write bad rows to a rejects file and go on')

@@ -19,6 +19,7 @@ interface Entity {
   labels?: Record<string, { value: string } | undefined>;
   descriptions?: Record<string, { value: string } | undefined>;
   aliases?: Record<string, { value: string }[] | undefined>;
+  sitelinks?: Record<string, { title?: unknown } | undefined>;
   claims?: Record<string, { rank?: string; mainsnak: { datavalue?: DataValue } }[]>;
 }
 
@@ -62,12 +63,23 @@ function textOf({ id, labels, descriptions, aliases }: Entity, language: string)
   };
 }
 
-function parseEntity(row: string, language: string): { isProperty: boolean; text: EntityText; claims: Claim[] } {
+interface ParsedEntity extends Pick<Entity, 'sitelinks'> {
+  isProperty: boolean;
+  text: EntityText;
+  claims: Claim[];
+}
+
+function parseEntity(row: string, language: string): ParsedEntity {
   const entity = parseJsonRow(row);
   try {
     if (isObject(entity) && typeof entity.id === 'string' && entity.id !== '') {
       const known = entity as unknown as Entity;
-      return { isProperty: known.type === 'property', text: textOf(known, language), claims: claimsOf(known) };
+      return {
+        isProperty: known.type === 'property',
+        text: textOf(known, language),
+        claims: claimsOf(known),
+        sitelinks: known.sitelinks,
+      };
     }
   } catch (error) {
     // A record of another shape fails as its parts are reached.
@@ -80,7 +92,16 @@ export const readWikidata: Reader = (file, context) =>
   readRows(file, context, (row, found) => {
     const line = row.trim();
     if (line === '[' || line === ']') return;
-    const { isProperty, text, claims } = parseEntity(line.endsWith(',') ? line.slice(0, -1) : line, context.language);
+    const { isProperty, text, claims, sitelinks } = parseEntity(
+      line.endsWith(',') ? line.slice(0, -1) : line,
+      context.language,
+    );
+    const pageOn = (site: string): string | undefined => {
+      const title = sitelinks?.[site]?.title;
+      return typeof title === 'string' ? title : undefined;
+    };
+    const links = claims.filter(({ isLink }) => isLink).length;
+    if (!isProperty && context.keepItem?.({ id: text.id, links, pageOn }) === false) return;
     for (const { property, value, isLink } of claims) {
       if (isLink) found.add(text.id, property, value);
       else found.literal(text.id, property, value);
