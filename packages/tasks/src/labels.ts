@@ -5,6 +5,8 @@ import type { Decision } from './task';
 
 const MAX_LABELS = 20_000;
 const LABELS_SHOWN = 12;
+/** With this share of numbers among the labels, a word is a fault. */
+export const MOSTLY = 0.9;
 
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 export const isNumeric = (text: string): boolean => NUMBER.test(text.trim());
@@ -17,6 +19,29 @@ export function sortedLabels(labels: Iterable<string>): string[] {
     throw new KgError('KG_LIMIT', problem, 'Check --label-column');
   }
   return distinct.every(isNumeric) ? distinct.sort((a, b) => Number(a) - Number(b)) : distinct;
+}
+
+/** What a label is when its spelling does not count. */
+function essenceOf(label: string): string {
+  const folded = label.normalize('NFKC').toLowerCase().replace(/\.$/, '');
+  return /^\d+\.0+$/.test(folded) ? folded.replace(/\..*/, '') : folded;
+}
+
+/** A training file's labels. One that looks like a slip would become a class unnoticed, so it is an error. */
+export function labelsIn(found: readonly { label: string; at: Origin }[]): string[] {
+  const numeric = found.filter(({ label }) => isNumeric(label)).length > MOSTLY * found.length;
+  const spellings = new Map<string, string>();
+  const remedy = 'Mend it or, if it is a label of its own, list them all with --labels';
+  for (const { label, at } of found) {
+    const essence = essenceOf(label);
+    const first = spellings.get(essence) ?? label;
+    if (first !== label)
+      throw badRecord(at, `the label ${excerpt(label)} was earlier written ${excerpt(first)}`, remedy);
+    if (numeric && !isNumeric(label))
+      throw badRecord(at, `the label ${excerpt(label)} is no number, as the others are`, remedy);
+    spellings.set(essence, label);
+  }
+  return sortedLabels(spellings.values());
 }
 
 export class Labels {

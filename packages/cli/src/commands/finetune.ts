@@ -19,7 +19,8 @@ Tasks:
 Example:
   kg finetune classify --encoder bert-base-uncased --train train.tsv --valid dev.tsv --out runs/reviews`;
 
-const commaList = (text: string): string[] => text.split(',').map((label) => label.trim());
+/** A comma in brackets is part of a label, as in SemEval's. */
+const commaList = (text: string): string[] => text.split(/,(?![^(]*\))/).map((label) => label.trim());
 
 function showFinetuning(result: FinetuneResult): string {
   const { test } = result;

@@ -179,8 +179,8 @@ export function readRows<Name extends string>(
     }),
   );
   const table = tableOf(source, layout.header, (cells) => cells.some((cell) => known.has(columnKey(cell))));
-  // A header that only `--header` revealed in training cannot be told from data here either.
-  const retry = !table.names && layout.header === undefined && settings.header;
+  // A header that only `--header` revealed in training cannot be told from data here either. A plain list has none.
+  const retry = !table.names && layout.header === undefined && settings.header && table.rows[0]?.cells.length > 1;
   const { names, rows, separator } = retry ? tableOf(source, true, () => false) : table;
   if (rows.length === 0) return [];
   const columns = findColumns(source, { names, rows }, roles, guess);

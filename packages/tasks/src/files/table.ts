@@ -32,6 +32,10 @@ const UNCLOSED_QUOTE = [
 /** `Text A`, `text_a` and `textA` all name one column. */
 export const columnKey = (name: string): string => name.toLowerCase().replace(/[\s_"-]/g, '');
 
+/** Undoes a spreadsheet's quoting of a cell that has quotes in it, which no other text resembles. */
+const unquoted = (cell: string): string =>
+  /^"[^"]*(""[^"]*)+"$/.test(cell) ? cell.slice(1, -1).replaceAll('""', '"') : cell;
+
 function parseCsv(lines: readonly Line[], delimiter: string, file: string): TextCells[] {
   const rows: TextCells[] = [];
   let line = lines[0].line;
@@ -60,14 +64,17 @@ function parseCsv(lines: readonly Line[], delimiter: string, file: string): Text
 function separatorOf(sample: string[], file: string, isHeader: (cells: string[]) => boolean): string | undefined {
   const separators = [...SEPARATORS.keys()];
   for (const line of sample.slice(0, MAX_TITLE_ROWS)) {
-    // In a line of data, a word between two commas could pass for a name.
-    const named = separators.find((each) => line.includes(each) && isHeader(line.split(each)));
+    // In running text, a word after a comma and a space could pass for a name.
+    const isNames = (each: string): boolean =>
+      line.split(each).filter((cell) => isHeader([cell])).length >=
+      (each !== '\t' && line.includes(`${each} `) ? 2 : 1);
+    const named = separators.find((each) => line.includes(each) && isNames(each));
     if (named && (named === '\t' || sample.filter((other) => other.includes(named)).length > sample.length / 2))
       return named;
   }
   const isCsv = /\.csv(\.\w+)?$/i.test(file);
-  const unquoted = sample.map((line) => (isCsv ? line.replace(/"[^"]*"/g, '') : line));
-  const counts = (isCsv ? separators : ['\t']).map((each) => unquoted.filter((line) => line.includes(each)).length);
+  const bare = sample.map((line) => (isCsv ? line.replace(/"[^"]*"/g, '') : line));
+  const counts = (isCsv ? separators : ['\t']).map((each) => bare.filter((line) => line.includes(each)).length);
   const most = Math.max(...counts);
   return most >= sample.length / 2 ? separators[counts.indexOf(most)] : isCsv ? ',' : undefined;
 }
@@ -82,7 +89,7 @@ function textTable(
     all.findLastIndex(({ text }) => /\S/.test(text)) + 1,
   );
   const sample = lines.slice(0, SAMPLE_LINES).flatMap(({ text }) => (/\S/.test(text) ? [text] : []));
-  if (sample.length === 0 && lines.length === 0) return { rows: [] };
+  if (lines.length === 0) return { rows: [] };
   const delimiter = separatorOf(sample, file, isHeader);
   // Between tabs a quote is an ordinary character, unless every field has them.
   const quoting =
@@ -91,7 +98,10 @@ function textTable(
       : delimiter;
   const parsed = quoting
     ? parseCsv(lines, delimiter!, file)
-    : lines.map(({ text, line }) => ({ at: { file, line }, cells: delimiter ? text.split(delimiter) : [text] }));
+    : lines.map(({ text, line }) => ({
+        at: { file, line },
+        cells: delimiter ? text.split(delimiter).map(unquoted) : [text],
+      }));
   const rows = parsed.filter(({ cells }) => !isBlank(cells));
   const filled = ({ cells }: TextCells): number => cells.filter((cell) => /\S/.test(cell)).length;
   // Only a row of one cell can be a title.

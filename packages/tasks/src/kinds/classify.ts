@@ -3,7 +3,7 @@ import { excerpt } from 'keplm/ingest';
 import { badRecord } from '../files/source';
 import { linearHead } from '../heads/linear-head';
 import { cellLoss, classLoss } from '../heads/losses';
-import { isNumeric, Labels, likeliest, sortedLabels } from '../labels';
+import { isNumeric, Labels, labelsIn, likeliest, MOSTLY } from '../labels';
 import type { Scored, Task, TaskKind, TaskParts } from '../task';
 import { readTexts, textItems, type TextExample } from './text-pairs';
 
@@ -66,11 +66,13 @@ export const classify: TaskKind<TextExample, number[]> = {
   read: (source) => readTexts(source),
   survey(examples, given) {
     const pair = examples[0].texts.length > 1;
-    const labels = examples.map(({ label }) => label!);
-    const numbers = labels.map(withPoint).filter(isNumeric).map(Number);
-    // A stray word among the scores is a fault to name, and no reason to make each score a class.
-    const graded = !given.labels && numbers.length > 0.9 * labels.length && !numbers.every(Number.isInteger);
-    if (!(given.regression ?? graded)) return { pair, regression: false, labels: given.labels ?? sortedLabels(labels) };
+    const labels = examples.map(({ label = '', at }) => ({ label, at }));
+    const numbers = labels
+      .map(({ label }) => withPoint(label))
+      .filter(isNumeric)
+      .map(Number);
+    const graded = !given.labels && numbers.length > MOSTLY * labels.length && !numbers.every(Number.isInteger);
+    if (!(given.regression ?? graded)) return { pair, regression: false, labels: given.labels ?? labelsIn(labels) };
     const values = examples.map(numberOf);
     const mean = values.reduce((sum, value) => sum + value) / values.length;
     const deviation = Math.sqrt(values.reduce((sum, value) => sum + (value - mean) ** 2, 0) / values.length) || 1;

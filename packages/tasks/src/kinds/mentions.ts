@@ -4,7 +4,7 @@ import { readRelations, readTyped, type MarkedText } from '../files/marked';
 import type { Framer } from '../framer';
 import { linearHead } from '../heads/linear-head';
 import { cellLoss, classLoss } from '../heads/losses';
-import { Labels, likeliest, sortedLabels } from '../labels';
+import { Labels, labelsIn, likeliest } from '../labels';
 import type { Item, Scored, TaskKind } from '../task';
 
 /** An item of one row for each example, whose data is the indexes of its labels. */
@@ -23,8 +23,8 @@ export async function markedItems(
   ]);
 }
 
-const survey: TaskKind<MarkedText>['survey'] = (examples) => ({
-  labels: sortedLabels(examples.flatMap(({ labels }) => labels!)),
+const survey: TaskKind<MarkedText>['survey'] = (examples, given) => ({
+  labels: given.labels ?? labelsIn(examples.flatMap(({ labels, at }) => labels!.map((label) => ({ label, at })))),
 });
 
 /** Any number of types for a mention: those whose logits are above zero. */

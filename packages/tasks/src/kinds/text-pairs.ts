@@ -1,4 +1,5 @@
 // What classification and ranking share: one text or two, with one label.
+import { InputError } from 'keplm/core';
 import { GROUP, ID, LABEL, readRows, TEXT, type Guess, type Role } from '../files/columns';
 import type { Source } from '../files/source';
 import type { Cells } from '../files/table';
@@ -47,6 +48,8 @@ export function readTexts(source: Source, ranking = false): TextExample[] {
     id: ID,
   };
   const rows = readRows(source, roles, guessColumns({ ...source, settings: { pair } }));
+  if (source.labelled && rows.length > 0 && !rows.some((row) => /\S/.test(row.text('text'))))
+    throw new InputError({ file: source.file }, 'every text is empty', 'Check --text-column');
   const paired = rows.some(({ fields }) => fields.pair !== undefined);
   return rows.map((row) => {
     const texts = paired ? [row.text('text'), row.text('pair')] : [row.text('text')];
