@@ -42,3 +42,16 @@ export function documentOfWords(tokenised: string[][]): Document & Required<Pick
   const text = tokenised.flat().join(' ');
   return { ...plainDocument(text), sentences: sentences.filter(({ start, end }) => end > start), words };
 }
+
+/** Makes one entity of those that share an id. A document with labels is left alone, as they rest on its numbering. */
+export function mergeEntities(document: Document): Document {
+  if (document.relations.length > 0) return document;
+  const entities: DocumentEntity[] = [];
+  const places = new Map<string | number, number>();
+  const moved = document.entities.map((entity, at) => {
+    const key = entity.id ?? at;
+    if (!places.has(key)) places.set(key, entities.push(entity) - 1);
+    return places.get(key) as number;
+  });
+  return { ...document, entities, mentions: document.mentions.map((own) => ({ ...own, entity: moved[own.entity] })) };
+}

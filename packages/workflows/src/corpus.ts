@@ -3,18 +3,18 @@ import { readSync } from 'node:fs';
 import { mkdtemp, open, rm, type FileHandle } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { InputError, KgError, silentReporter, type JobControl } from 'keplm/core';
+import { KgError, silentReporter, type JobControl } from 'keplm/core';
+import { readDocuments as readCorpus } from 'keplm/corpus';
 import { EntityTexts } from 'keplm/description-encoders';
 import type { TextList } from 'keplm/encoder';
-import { readLines } from 'keplm/ingest';
 import { loadTrainingGraph } from './train-embeddings';
 
 /** A longer document is several passages, so that each can be read and tokenised at a small, even cost. */
 export const PASSAGE_CHARACTERS = 1000;
-const PASSAGES_AT_ONCE = 4096;
+const BYTES_AT_ONCE = 1 << 20;
 
 export interface TextSource {
-  /** Plain text, a document a line. */
+  /** Plain text, a document a line, or any annotated format, whose marks are left out. */
   corpus?: string;
   /** The texts of this store's training entities. */
   store?: string;
@@ -23,13 +23,7 @@ export interface TextSource {
 /** The corpus's lines, less the blank ones, and then the store's texts. */
 export async function* readDocuments({ corpus: file, store }: TextSource): AsyncGenerator<string> {
   if (file !== undefined) {
-    let found = false;
-    for await (const { text } of readLines(file)) {
-      if (text.trim() === '') continue;
-      found = true;
-      yield text;
-    }
-    if (!found) throw new InputError({ file }, 'this file holds no text', 'Write one document on each line');
+    for await (const { text } of readCorpus(file)) yield* text.split('\n').filter((line) => /\S/.test(line));
   }
   if (store === undefined) return;
   const { entities, triples } = await loadTrainingGraph(store, true);
@@ -55,6 +49,10 @@ export function* passagesOf(document: string): Generator<string> {
   yield rest;
 }
 
+async function* readPassages(source: TextSource): AsyncGenerator<string> {
+  for await (const document of readDocuments(source)) yield* passagesOf(document);
+}
+
 /** Passages by number, from two files on disk, so that memory does not grow with their count. */
 export class Corpus implements TextList {
   length = 0;
@@ -68,8 +66,17 @@ export class Corpus implements TextList {
   ) {}
 
   /** Reads the source once, into temporary files that last as long as `work`. */
-  static async use<Result>(
+  static use<Result>(
     source: TextSource,
+    control: JobControl,
+    work: (corpus: Corpus) => Promise<Result>,
+  ): Promise<Result> {
+    return Corpus.of(readPassages(source), control, work);
+  }
+
+  /** The same for any strings, each of which is one passage as it stands. */
+  static async of<Result>(
+    passages: AsyncIterable<string>,
     control: JobControl,
     work: (corpus: Corpus) => Promise<Result>,
   ): Promise<Result> {
@@ -80,7 +87,7 @@ export class Corpus implements TextList {
       // Open files outlive their names, so even a killed process leaves nothing behind. Windows may refuse this.
       await remove().catch(() => undefined);
       const corpus = new Corpus(files[0], files[1]);
-      await corpus.fill(readDocuments(source), control);
+      await corpus.fill(passages, control);
       return await work(corpus);
     } finally {
       for (const file of files) await file.close();
@@ -97,7 +104,7 @@ export class Corpus implements TextList {
   }
 
   private async fill(
-    documents: AsyncIterable<string>,
+    passages: AsyncIterable<string>,
     { reporter = silentReporter, signal }: JobControl,
   ): Promise<void> {
     const hash = createHash('sha256');
@@ -118,12 +125,13 @@ export class Corpus implements TextList {
       [waiting, ends] = [[], []];
     };
     try {
-      for await (const document of documents) {
-        for (const passage of passagesOf(document)) {
-          waiting.push(`${passage}\n`);
-          ends.push((end += Buffer.byteLength(passage) + 1));
-        }
-        if (waiting.length >= PASSAGES_AT_ONCE) await flush();
+      let flushed = 0;
+      for await (const passage of passages) {
+        waiting.push(`${passage}\n`);
+        ends.push((end += Buffer.byteLength(passage) + 1));
+        if (end - flushed < BYTES_AT_ONCE) continue;
+        await flush();
+        flushed = end;
       }
       await flush();
     } finally {

@@ -1,0 +1,48 @@
+import { type Document, type JobControl, KgError, silentReporter } from 'keplm/core';
+import { Linker, type ReadDocumentsOptions, Redirects, corpusBytes, readDocuments } from 'keplm/corpus';
+import { type StoreOptions, withStore } from '../open-store';
+
+/** Reads a store's names and training facts into memory, and lets the store go. */
+export function loadLinker({ store, ...control }: StoreOptions & JobControl): Promise<Linker> {
+  return withStore(store, {}, (opened) => Linker.fromStore(opened, control));
+}
+
+export type CorpusFileOptions = Pick<ReadDocumentsOptions, 'format' | 'encoding'>;
+
+export interface CorpusSource {
+  /** False for a pipe. */
+  repeatable: boolean;
+  redirects: Redirects;
+  /** One pass over the documents, whose progress has this label. */
+  read(label: string): AsyncGenerator<Document>;
+}
+
+/** A corpus whose passes show progress and can be stopped. A Wikipedia dump's links follow its redirects. */
+export async function openSource(path: string, options: CorpusFileOptions & JobControl): Promise<CorpusSource> {
+  const { format, encoding, signal, reporter = silentReporter } = options;
+  const size = await corpusBytes(path);
+  const startPass = (label: string): { reading: ReadDocumentsOptions; finish(): void } => {
+    const task = reporter.task(label, size);
+    let done = 0;
+    const onBytes = (count: number): void => {
+      if (signal?.aborted) throw new KgError('KG_INTERRUPTED', 'Reading the corpus was stopped', 'Run it again');
+      task.update((done += count));
+    };
+    return { reading: { format, encoding, onBytes }, finish: () => task.finish() };
+  };
+  const first = startPass('Reading redirects');
+  const redirects = size === undefined ? new Redirects() : await Redirects.read(path, first.reading);
+  first.finish();
+  return {
+    repeatable: size !== undefined,
+    redirects,
+    async *read(label) {
+      const { reading, finish } = startPass(label);
+      try {
+        for await (const document of readDocuments(path, reading)) yield redirects.follow(document);
+      } finally {
+        finish();
+      }
+    },
+  };
+}
