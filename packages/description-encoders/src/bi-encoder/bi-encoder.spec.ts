@@ -120,7 +120,7 @@ describe('the knowledge loss', () => {
     ['less the other known answers', { score: 'transe' }, { known: [1, 2] }, [1, 6]],
     [
       'with a margin and the self negative',
-      { score: 'transe', variant: 'contrastive', margin: 0.5 },
+      { score: 'transe', selfNegatives: true, margin: 0.5 },
       {},
       [1.5, 2, 3, 6],
     ],

@@ -17,6 +17,7 @@ const KEPLER = {
   pool: 'mean',
   loss: 'softmax',
   negatives: 1,
+  selfNegatives: false,
   sampling: 'neighborhoods',
   maxLength: 64,
   mlmShare: 0.08,
@@ -32,7 +33,7 @@ const PAPER = {
   mlmShare: 1,
   dropout: 0.1,
 } as const;
-const CONTRASTIVE = { score: 'complex', maxLength: 48, mlmShare: 0, margin: 0.02 } as const;
+const CONTRASTIVE = { maxLength: 48, mlmShare: 0, margin: 0.02 } as const;
 const PAPER_MARGIN = 4;
 
 const USUAL_TOKENS = 1536;
@@ -47,14 +48,14 @@ const VALIDATION_PAYOFF = 10;
 const MIN_STEPS_BETWEEN_VALIDATIONS = 100;
 
 /** For vectors of unit length. A sum of moduli or magnitudes is this many times the L2 distance. */
-function usualTemperature(score: string, dim: number): number {
+function usualTemperature(score: string, dim: number, variant: string): number {
   const scales = {
-    dot: 0.05 / 0.07,
+    dot: 1,
     l2: 1,
     l1: Math.sqrt((2 * dim) / Math.PI),
     modulus: Math.sqrt((Math.PI * dim) / 8),
   };
-  return Number((0.07 * scales[findModel(score).similarity.name]).toPrecision(2));
+  return Number(((variant === 'contrastive' ? 0.05 : 0.07) * scales[findModel(score).similarity.name]).toPrecision(2));
 }
 
 /** Trial draws show how many tokens, vectors and queries go together on this graph, whichever of them was asked for. */
@@ -114,7 +115,7 @@ export async function defaultBiEncoderSettings(
   const { score, loss } = { ...recipe, ...definedOnly(given) };
   const unsized = {
     margin: loss === 'logistic' ? PAPER_MARGIN : 0,
-    temperature: usualTemperature(score, dim),
+    temperature: usualTemperature(score, dim, given.variant),
     seed: 0,
     lr: usualLearningRate(dim),
     schedule: 'linear',

@@ -34,8 +34,7 @@ export function queryFeeds(
     const row = offsets.subarray(query * width, (query + 1) * width).fill(EXCLUDED);
     for (const negative of logistic ? corrupted : candidates) row[negative] = 0;
     if (!logistic) for (const other of known) row[other] = EXCLUDED;
-    // A contrastive query is not its anchor's vector, so it can learn to keep away from it: the self negative.
-    if (!logistic && settings.variant !== 'contrastive' && !reflexive[relation]) row[self] = EXCLUDED;
+    if (!logistic && !settings.selfNegatives && !reflexive[relation]) row[self] = EXCLUDED;
     row[answer] = logistic ? 0 : -settings.margin / settings.temperature;
   });
   const filled = Array.from(range(height), (query) => queries[Math.min(query, queries.length - 1)]);

@@ -19,6 +19,8 @@ export interface BiEncoderSettings extends TrainingSettings {
   /** `softmax` is over the entities of the step. `logistic` has `negatives` corrupted answers for each query. */
   loss: (typeof KNOWLEDGE_LOSSES)[number];
   negatives: number;
+  /** Whether the softmax also has a query's own anchor as a negative. */
+  selfNegatives: boolean;
   /** γ of the logistic loss. In the softmax it is taken off the answer's score. */
   margin: number;
   /** Scores are divided by it before the softmax. */

@@ -7,7 +7,7 @@ import type { BiEncoder } from './model';
 import { Packing, TextsToEncode, TokenCache, type VectorRef } from './text-passes';
 
 /** A larger neighbourhood has more triples for each text encoded, and leaves room for fewer unrelated negatives. */
-const NEIGHBORHOOD_SIZE = Number(process.env.X_HOOD ?? 12);
+const NEIGHBORHOOD_SIZE = 12;
 /** Drawing ends after this many tries in a row that found nothing new. */
 const MAX_REPEATS = 50;
 

@@ -5,9 +5,9 @@ import { addMethod } from './method-command';
 
 const EXAMPLE = '--encoder sentence-transformers/all-MiniLM-L6-v2 --store graph --max-minutes 10 --out runs/';
 
-type Defaults = Record<'score' | 'maxLength' | 'mlmShare' | 'margin', string | number>;
+type Defaults = Record<'maxLength' | 'mlmShare' | 'margin', string | number>;
 
-const withSharedOptions = (command: Command, { score, maxLength, mlmShare, margin }: Defaults): Command =>
+const withSharedOptions = (command: Command, { maxLength, mlmShare, margin }: Defaults): Command =>
   command
     .option('--store <store>', 'the graph to train on (required)')
     .option('--corpus <file>', "masked-LM text, a document a line (default: the training entities' texts)")
@@ -22,13 +22,14 @@ const withSharedOptions = (command: Command, { score, maxLength, mlmShare, margi
       'tokens encoded at once, which set the memory need (default: up to 4,096)',
       positiveInteger,
     )
-    .option('--score <name>', `any model of kg train (default: ${score})`)
+    .option('--score <name>', 'any model of kg train (default: transe-l2)')
     .addOption(
       new Option('--sampling <name>', 'triples that share entities (the default), or each on its own').choices([
         'neighborhoods',
         'triples',
       ]),
     )
+    .option('--self-negatives', "count a query's own anchor among its negatives")
     .option('--temperature <tau>', 'divides the scores before the softmax', positiveNumber)
     .option('--margin <gamma>', `taken off the answer's score (default: ${margin})`, nonNegativeNumber)
     .option('--dropout <rate>', 'in the encoder (default: 0)', fraction)
@@ -46,7 +47,7 @@ export function registerKepler(pretrain: Command): void {
     example: `${EXAMPLE}kepler`,
     options: (command) =>
       withSharedOptions(command, {
-        score: 'transe-l2',
+        
         maxLength: 64,
         mlmShare: 0.08,
         margin: '0; γ of the logistic loss, 4',
@@ -81,6 +82,6 @@ export function registerContrastive(pretrain: Command): void {
     method: 'contrastive',
     description: 'Link prediction from descriptions in the manner of SimKGC: the best text recipe',
     example: `${EXAMPLE}text`,
-    options: (command) => withSharedOptions(command, { score: 'complex', maxLength: 48, mlmShare: 0, margin: 0.02 }),
+    options: (command) => withSharedOptions(command, { maxLength: 48, mlmShare: 0, margin: 0.02 }),
   });
 }
