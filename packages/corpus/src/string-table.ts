@@ -2,6 +2,7 @@
 import { KgError, type StringColumn } from 'keplm/core';
 
 const MAX_BYTES = 2 ** 31 - 1;
+const SPARE_BYTES = 4096;
 
 /** The array itself if it has `length` places, or else a longer copy. */
 export function withRoom(values: Int32Array, length: number): Int32Array {
@@ -23,11 +24,9 @@ export class StringTable {
   /** The column's strings must all differ. They keep their numbers. */
   constructor(column?: StringColumn) {
     if (!column) return;
-    [this.length, this.bytes, this.offsets] = [
-      column.length,
-      Buffer.from(column.bytes),
-      new Int32Array(column.offsets),
-    ];
+    // Spare bytes, so that staging a string to look it up does not double the buffer.
+    this.bytes = Buffer.concat([column.bytes], column.bytes.length + SPARE_BYTES);
+    [this.length, this.offsets] = [column.length, new Int32Array(column.offsets)];
     this.rehash();
   }
 

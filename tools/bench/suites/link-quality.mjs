@@ -32,6 +32,8 @@ function tally(sums, page, found, linker) {
     anchors: anchors.size,
     namedAnchors: page.mentions.filter(isNamed).length,
     mentions: found.mentions.length,
+    confirmedMentions: found.mentions.filter((own) => linked.has(idOf(found, own)) || idOf(found, own) === page.title)
+      .length,
     onAnchors: onAnchors.length,
     rightMentions: onAnchors.filter((own) => anchors.get(`${own.start} ${own.end}`) === idOf(found, own)).length,
     linkedEntities: linked.size,
@@ -66,6 +68,7 @@ export default async function run({ dataDir }) {
   }
   const shares = {
     'span precision': ['rightMentions', 'mentions'],
+    'mentions whose entity the page links, or is about': ['confirmedMentions', 'mentions'],
     'span recall': ['rightMentions', 'anchors'],
     'span recall, of anchors whose alias is known': ['rightMentions', 'namedAnchors'],
     'right entity, where the span is an anchor': ['rightMentions', 'onAnchors'],

@@ -22,7 +22,7 @@ async function* articles(pages: AsyncIterable<WikiPage>): AsyncGenerator<Documen
 const FORMATS = {
   'wikipedia-xml': { start: /^(<\?xml[^>]*>\s*)?<(mediawiki|page)[\s>]/, read: (file) => articles(readXmlPages(file)) },
   wikiextractor: { start: /^<doc [^>\n]*title="/, read: (file) => articles(readExtractedPages(file)) },
-  json: { start: /^(\[\s*\]\s*$|(\[\s*)?\{\s*")/, read: readJsonDocuments },
+  json: { start: /^(\[\s*\]\s*$|(\[\s*)?\{\s*["}])/, read: readJsonDocuments },
   conllu: { start: /^(#.*\n+)*1(-\d+)?(\t[^\t\n]*){9}/, read: readConllu },
   // Marks may first appear anywhere in a file, and a line without them is plain text.
   marked: { start: /^/, read: documentPerLine(parseMarkedText) },

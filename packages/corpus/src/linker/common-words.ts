@@ -20,7 +20,7 @@ const FUNCTION_WORDS = `a about above after again against all also although am a
 
 /** Those that WordNet cannot give: irregular English forms, and Chinese. */
 const COMMON_WORDS = `became began born brought built came children done found gave given gone got held kept knew known
-  led left lost made men met paid people ran said saw seen sent shown taken thought told took went women won written wrote
+  led left lost made may men met paid people ran said saw seen sent shown taken thought told took went women won written wrote
   现在 今天 明天 昨天 今年 去年 目前 当时 时候 时间 最后 开始 结束 继续 进行 成为 认为 觉得 知道 看到 发现 表示 希望 喜欢
   需要 使用 包括 位于 属于 出现 发生 发展 提供 提高 得到 获得 实现 建设 建立 成立 解决 参加 支持 要求 决定 影响 研究 学习
   工作 生活 问题 情况 方面 方法 方式 结果 原因 关系 活动 过程 内容 部分 条件 作用 水平 能力 基础 东西 事情 地方 地区 世界

@@ -36,7 +36,15 @@ export class Linker {
   }
 
   /** The store may be closed afterwards. */
-  static async fromStore(store: GraphStore, { reporter = silentReporter, signal }: JobControl = {}): Promise<Linker> {
+  static async fromStore(store: GraphStore, control?: JobControl): Promise<Linker> {
+    return (await Linker.readStore(store, control))();
+  }
+
+  /** The same in two steps. Closing the store between them frees its caches before the last table is made. */
+  static async readStore(
+    store: GraphStore,
+    { reporter = silentReporter, signal }: JobControl = {},
+  ): Promise<() => Linker> {
     const lexicon = new Lexicon(await store.snapshot());
     const progress = reporter.task('Indexing names', lexicon.ids.length);
     try {
@@ -51,7 +59,7 @@ export class Linker {
         for (const text of page) lexicon.addText(text);
         progress.update((done += page.length));
       }
-      return new Linker(lexicon.finish());
+      return () => new Linker(lexicon.finish());
     } finally {
       progress.finish();
     }

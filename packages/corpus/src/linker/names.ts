@@ -64,7 +64,7 @@ export class Names {
       this.addPhrase(entity, label, isName, since);
       // "Mercury (planet)" is written "Mercury".
       const bare = ')）]'.includes(label[label.length - 1]) && label.length < 200 && QUALIFIED.exec(label)?.[1];
-      if (bare) this.addPhrase(entity, bare, 0, since);
+      if (bare && bare !== name) this.addPhrase(entity, bare, 0, since);
     };
     add(name ?? id.replace(/^https?:.*[/#](?=.)/, ''), IS_NAME);
     for (const alias of aliases) add(alias, 0);

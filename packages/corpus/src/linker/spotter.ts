@@ -77,7 +77,9 @@ export class Spotter {
     const verdict = flags & UNSPACED ? this.judgeUnspaced(first, end) : this.judgeWords(row, first, end, flags);
     const share = verdict === NEVER || commonWords ? undefined : this.names.linkShare(row);
     if (share === undefined) return verdict;
-    return Math.min(verdict, share >= LINK_SHARE.sure ? SURE : share >= LINK_SHARE.doubtful ? DOUBTFUL : NEVER);
+    if (share < LINK_SHARE.doubtful) return NEVER;
+    // Editors leave well-known names unlinked, but they are names still.
+    return share >= LINK_SHARE.sure || flags & CAPITAL ? verdict : DOUBTFUL;
   }
 
   private judgeUnspaced(first: number, end: number): number {

@@ -3,8 +3,9 @@ import { Linker, type ReadDocumentsOptions, Redirects, corpusBytes, readDocument
 import { type StoreOptions, withStore } from '../open-store';
 
 /** Reads a store's names and training facts into memory, and lets the store go. */
-export function loadLinker({ store, ...control }: StoreOptions & JobControl): Promise<Linker> {
-  return withStore(store, {}, (opened) => Linker.fromStore(opened, control));
+export async function loadLinker({ store, ...control }: StoreOptions & JobControl): Promise<Linker> {
+  const finish = await withStore(store, {}, (opened) => Linker.readStore(opened, control));
+  return finish();
 }
 
 export type CorpusFileOptions = Pick<ReadDocumentsOptions, 'format' | 'encoding'>;
