@@ -54,6 +54,9 @@ export type { ExportedOnnx, ExportOnnxOptions } from './export-onnx';
 export const exportOnnx = lazy(async () => (await import('./export-onnx')).exportOnnx);
 export { pretrain, type PretrainMethod, type PretrainOptions, type PretrainResult } from './pretrain';
 
+export * from './compare/jobs';
+export * from './dkplm/jobs';
+export * from './easynlp/jobs';
 export * from './kg-bert/jobs';
 export * from './linking/jobs';
 export * from './neo4j/jobs';

@@ -6,6 +6,8 @@ const JOBS = {
   kepler: lazy(async () => (await import('./pretrain-kepler')).pretrainKepler),
   contrastive: lazy(async () => (await import('./pretrain-kepler')).pretrainContrastive),
   'kg-bert': lazy(async () => (await import('./kg-bert/pretrain')).pretrainKgBert),
+  dkplm: lazy(async () => (await import('./dkplm/pretrain')).pretrainDkplm),
+  'k-adapter': lazy(async () => (await import('./k-adapter/pretrain')).pretrainKAdapter),
 };
 
 export type PretrainMethod = keyof typeof JOBS;

@@ -1,1 +1,3 @@
-export {};
+export * from './k-bert';
+export * from './dkplm';
+export * from './k-adapter';

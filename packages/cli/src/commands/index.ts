@@ -14,6 +14,8 @@ import { registerTrain } from './train';
 import { registerFinetune } from './finetune';
 import { registerLink } from './link';
 import { registerNeo4j } from './neo4j';
+import { registerCompare } from './compare';
+import { registerEasyNlp } from './easynlp';
 import { registerQuery } from './query';
 import { registerSplit } from './split';
 
@@ -30,6 +32,8 @@ export const COMMANDS: ((program: Command) => void)[] = [
   registerLink,
   registerPretrain,
   registerFinetune,
+  registerCompare,
+  registerEasyNlp,
   registerProbe,
   registerEval,
   registerPredict,

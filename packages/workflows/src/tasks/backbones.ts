@@ -2,9 +2,10 @@ import { KgError, type JobControl, type Random } from 'keplm/core';
 import { loadEncoder } from 'keplm/encoder';
 import { PlainBackbone, type Backbone, type TaskSettings } from 'keplm/tasks';
 import type { Run } from 'keplm/trainer';
+import { adapterBackbone, type AdapterRequest } from '../k-adapter/backbone';
 
 /** Which backbone to train, with the options of its own. */
-export type BackboneRequest = { kind: 'plain' };
+export type BackboneRequest = { kind: 'plain' } | AdapterRequest;
 
 /** What a run does not hold, and so is given afresh whenever it is used. */
 export interface BackboneInputs extends JobControl {
@@ -12,7 +13,7 @@ export interface BackboneInputs extends JobControl {
   store?: string;
 }
 
-interface BackboneKind<Request> {
+export interface BackboneKind<Request> {
   /** For training, from a hub name, a folder or a run. `random` is for new parameters. */
   create(encoder: string, request: Request, random: Random, control: JobControl): Promise<Backbone>;
   /** From `run.settings.backbone` and the files that it saved. The run's values are then read into its parameters. */
@@ -20,6 +21,7 @@ interface BackboneKind<Request> {
 }
 
 const BACKBONES: { [Kind in BackboneRequest['kind']]: BackboneKind<Extract<BackboneRequest, { kind: Kind }>> } = {
+  adapters: adapterBackbone,
   plain: {
     create: async (encoder, _request, _random, control) => new PlainBackbone(await loadEncoder(encoder, control)),
     async load(run, { store, ...control }) {

@@ -1,0 +1,5 @@
+import type { Command } from 'commander';
+
+export function registerDkplm(parent: Command): void {
+  void parent;
+}

@@ -1,0 +1,1 @@
+export const pretrainDkplm = async (options: object): Promise<object> => options;

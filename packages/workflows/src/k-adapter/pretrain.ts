@@ -1,0 +1,1 @@
+export const pretrainKAdapter = async (options: object): Promise<object> => options;
