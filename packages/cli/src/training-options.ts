@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { InvalidArgumentError, Option, type Command, type OptionValues } from 'commander';
 import { DEVICE_NAMES, InputError, KgError, suggest } from 'keplm/core';
 import type { TrainingResult } from 'keplm/workflows';
-import { fraction, positiveInteger, positiveNumber, wholeNumber } from './arguments';
+import { fraction, positiveInteger, positiveNumber, repeated, wholeNumber } from './arguments';
 import { interruptibleJob } from './job';
 import { table } from './output';
 
@@ -39,6 +39,14 @@ export function withTrainingOptions(command: Command): Command {
 /** `batch-size`, `batch_size` and `batchSize` all name one flag. */
 const plainName = (name: string): string => name.replace(/[-_]/g, '').toLowerCase();
 
+/** A flag that may be repeated takes a list, or one value. */
+function configValue(option: Option, value: unknown): unknown {
+  if (option.parseArg === repeated) return [value].flat().map(String);
+  if (!option.isBoolean()) return option.parseArg?.(String(value), undefined) ?? String(value);
+  if (typeof value !== 'boolean') throw new InvalidArgumentError('Give true or false.');
+  return value;
+}
+
 function readConfig(file: string, command: Command): OptionValues {
   let config: unknown;
   try {
@@ -69,11 +77,7 @@ function readConfig(file: string, command: Command): OptionValues {
       );
     }
     try {
-      if (option.isBoolean() && typeof value !== 'boolean') throw new InvalidArgumentError('Give true or false.');
-      return [
-        option.attributeName(),
-        option.isBoolean() ? value : (option.parseArg?.(String(value), undefined) ?? String(value)),
-      ];
+      return [option.attributeName(), configValue(option, value)];
     } catch (error) {
       throw new InputError(
         { file },

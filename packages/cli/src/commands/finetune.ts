@@ -1,6 +1,7 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
+import { KgError } from 'keplm/core';
 import { finetune, type FinetuneOptions, type FinetuneResult } from 'keplm/workflows';
-import { fraction, nonNegativeNumber, positiveInteger, positiveNumber, wholeNumber } from '../arguments';
+import { fraction, nonNegativeNumber, positiveInteger, positiveNumber, repeated, wholeNumber } from '../arguments';
 import { print, table } from '../output';
 import { showTraining, trainingOptions, withTrainingOptions } from '../training-options';
 import { ENCODER_HELP } from './encoder';
@@ -21,6 +22,17 @@ Example:
 
 /** A comma in brackets is part of a label, as in SemEval's. */
 const commaList = (text: string): string[] => text.split(/,(?![^(]*\))/).map((label) => label.trim());
+
+interface BackboneFlags {
+  adapter?: string[];
+  fusion?: 'concat' | 'sum';
+}
+
+function withBackbone({ adapter, fusion, ...options }: FinetuneOptions & BackboneFlags): FinetuneOptions {
+  if (adapter?.length) return { ...options, backbone: { kind: 'adapters', adapters: adapter, fusion } };
+  if (fusion) throw new KgError('KG_USAGE', '--fusion joins adapters, and there is none', 'Give --adapter');
+  return options;
+}
 
 function showFinetuning(result: FinetuneResult): string {
   const { test } = result;
@@ -54,11 +66,13 @@ export function registerFinetune(parent: Command): void {
     .option('--head-rate <factor>', "multiplies --lr for the head's last layer (default: 10)", positiveNumber)
     .option('--dropout <rate>', "in the encoder and the head (default: the encoder's own)", fraction)
     .option('--weight-decay <rate>', "AdamW's (default: 0.01)", nonNegativeNumber)
-    .option('--clip-norm <norm>', 'the largest gradient norm; 0 turns it off (default: 1)', nonNegativeNumber);
+    .option('--clip-norm <norm>', 'the largest gradient norm; 0 turns it off (default: 1)', nonNegativeNumber)
+    .option('--adapter <run>', 'a run of kg pretrain k-adapter; may be repeated', repeated)
+    .addOption(new Option('--fusion <how>', "joins the adapters' states to the encoder's").choices(['concat', 'sum']));
   withTrainingOptions(withLayoutOptions(command))
     .addHelpText('after', HELP)
     .action(async (task: string) => {
-      const options = trainingOptions<FinetuneOptions>(command, ['encoder', 'train']);
+      const options = withBackbone(trainingOptions(command, ['encoder', 'train']));
       print(command, await finetune({ ...options, task }), showFinetuning);
     });
 }
