@@ -1,0 +1,6 @@
+// What the methods that pretrain on linked documents share.
+export { averageOver, paddedIndexes, paddedWeights, poolSpans, spanShares } from './feeds';
+export { heldOutSums } from './held-out';
+export { maskOutside, packWindows, passShapeOf, type PackedWindows } from './passes';
+export { epochsOver, type LinkedMethod, type LinkedSettings, type List } from './steps';
+export { tokenizeWindows, windowsWithin, type TokenMention, type TokenWindow } from './windows';
