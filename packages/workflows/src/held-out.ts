@@ -32,7 +32,8 @@ export async function readTriples(
   { reporter, signal, encoding }: JobControl & { encoding?: string },
 ): Promise<(Triple & { negative: boolean })[]> {
   const triples: (Triple & { negative: boolean })[] = [];
-  for await (const batch of readGraph([file], { reporter, signal, encoding })) {
+  // Naming a split keeps the reader from taking one from the file's name, and saying so.
+  for await (const batch of readGraph([file], { reporter, signal, encoding, split: 'train' })) {
     if (batch.kind !== 'triples' || batch.role === 'literal') continue;
     for (const triple of unpackTriples(batch)) triples.push({ ...triple, negative: batch.role === 'negative' });
   }

@@ -27,7 +27,11 @@ function candidateTriples(graph, queries) {
   const random = new core.Random(0);
   const asked = evaluation.sampleTriples(graph.triples.test, queries, 0);
   return Array.from({ length: queries }, (_, row) =>
-    Array.from(random.permutation(graph.entities.ids.length).subarray(0, CANDIDATES), (tail) => [asked[3 * row], asked[3 * row + 1], tail]),
+    Array.from(random.permutation(graph.entities.ids.length).subarray(0, CANDIDATES), (tail) => [
+      asked[3 * row],
+      asked[3 * row + 1],
+      tail,
+    ]),
   ).flat();
 }
 
@@ -50,7 +54,11 @@ async function measure(device, classifier, graph, { maxLength, queries }) {
   const started = performance.now();
   const scores = await scorer.scoreTriples(Int32Array.from(triples.flat()));
   const rate = (1000 * triples.length) / (performance.now() - started);
-  const spelt = triples.map(([head, relation, tail]) => [texts.entities.get(head), texts.relations.get(relation), texts.entities.get(tail)]);
+  const spelt = triples.map(([head, relation, tail]) => [
+    texts.entities.get(head),
+    texts.relations.get(relation),
+    texts.entities.get(tail),
+  ]);
   return { rate, scores, share: shareScored(graph), job: { maxLength, triples: spelt } };
 }
 
@@ -66,7 +74,16 @@ export default async function run({ dataDir, scratch, full }) {
   }
   const [weight, bias] = classifier.output.parameters.map(({ data }) => [...data]);
   const job = join(scratch, 'job.json');
-  writeFileSync(job, JSON.stringify({ encoder: ENCODER, threads: availableParallelism(), weight, bias, works: ours.map((each) => each.job) }));
+  writeFileSync(
+    job,
+    JSON.stringify({
+      encoder: ENCODER,
+      threads: availableParallelism(),
+      weight,
+      bias,
+      works: ours.map((each) => each.job),
+    }),
+  );
 
   return runPeer('kg_bert.py', [job]).flatMap(({ batch, fixed }, at) => {
     const [{ label, maxLength }, { rate, scores, share }] = [WORKS[at], ours[at]];

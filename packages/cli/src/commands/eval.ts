@@ -6,7 +6,7 @@ import { interruptibleJob } from '../job';
 import { print } from '../output';
 import { withDeviceOptions } from '../training-options';
 import { showClassification, showEvaluation, showRelationRanking } from './eval-views';
-import { taskRunOf, withRunOptions } from './link-runs';
+import { dispatch, withRunOptions } from './link-runs';
 import { taskOption } from './pretrain/kg-bert';
 import { evalTaskRun, withTaskEvalOptions } from './task-run';
 
@@ -56,10 +56,6 @@ export function registerEval(program: Command): void {
     .option('--drop-unseen', 'leave out triples with an entity that training never saw')
     .option('--by-relation', 'show each relation too (--json always has them)')
     .option('--top <k>', 'with --rerank: how many candidates to order anew (default: 10)', positiveInteger);
-  withDeviceOptions(withTaskEvalOptions(withRunOptions(command)))
-    .addHelpText('after', EXAMPLES)
-    .action(async (runs: string[]) => {
-      const taskRun = await taskRunOf(runs);
-      await (taskRun === undefined ? evaluate(runs, command) : evalTaskRun(taskRun, command));
-    });
+  withDeviceOptions(withRunOptions(command)).addHelpText('after', EXAMPLES);
+  dispatch(command, { withTaskOptions: withTaskEvalOptions, forTask: evalTaskRun, forLinks: evaluate });
 }

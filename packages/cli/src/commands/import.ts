@@ -28,7 +28,7 @@ function describeImport({
   const count = (number: number): string => number.toLocaleString('en-US');
   return [
     wikipedia &&
-      `Kept ${count(wikipedia.entities.kept)} entities. Dropped ${count(wikipedia.entities.withoutPage)} with no article and ${count(wikipedia.entities.tooShort)} with a lead of under five words, and with them ${count(wikipedia.facts.dropped)} facts.`,
+      `Entities: ${count(wikipedia.entities.kept)} kept. Dropped: ${count(wikipedia.entities.withoutPage)} with no article and ${count(wikipedia.entities.tooShort)} with a lead of under five words, and with them ${count(wikipedia.facts.dropped)} facts.`,
     `Read ${count(read)} triples: ${count(stored)} stored, ${count(duplicates)} duplicates, ${count(rejected)} rejected.`,
     texts + rejectedTexts > 0 && `Read ${count(texts + rejectedTexts)} text records: ${count(rejectedTexts)} rejected.`,
     rejectsFile && `The rejected rows are in ${printable(rejectsFile)}`,

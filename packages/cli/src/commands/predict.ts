@@ -14,7 +14,7 @@ import { positiveInteger, repeated } from '../arguments';
 import { terminalReporter } from '../job';
 import { print, printable, table } from '../output';
 import { withDeviceOptions } from '../training-options';
-import { taskRunOf, withRunOptions } from './link-runs';
+import { dispatch, withRunOptions } from './link-runs';
 import { predictTaskRun, withTaskPredictOptions } from './task-run';
 
 const EXAMPLES = `
@@ -96,14 +96,10 @@ export function registerPredict(program: Command): void {
     .addOption(
       new Option('--nearest <entity>', 'list the most similar entities instead; may be repeated')
         .argParser(repeated)
-        .conflicts([...PARTS, 'queries', 'data', 'rerank', 'graphStore', 'neighborHops']),
+        .conflicts([...PARTS, 'queries', 'data', 'rerank', 'store', 'graphStore', 'neighborHops']),
     )
     .option('--top <n>', 'candidates for each query (default: 10)', positiveInteger)
     .option('--include-known', 'also list answers that the graph already has');
-  withDeviceOptions(withTaskPredictOptions(withRunOptions(command)))
-    .addHelpText('after', EXAMPLES)
-    .action(async (runs: string[]) => {
-      const taskRun = await taskRunOf(runs);
-      await (taskRun === undefined ? predict(runs, command) : predictTaskRun(taskRun, command));
-    });
+  withDeviceOptions(withRunOptions(command)).addHelpText('after', EXAMPLES);
+  dispatch(command, { withTaskOptions: withTaskPredictOptions, forTask: predictTaskRun, forLinks: predict });
 }
