@@ -2,6 +2,7 @@ import type { GraphBatch, TripleRole } from './batch';
 import type { IndexedGraph } from './indexed-graph';
 import type { DegreeDistribution, LongTailCut } from './long-tail';
 import type { JobControl } from './reporter';
+import type { StringColumn } from './string-column';
 import type { EntityText, Split, Triple } from './triple';
 
 export type TermKind = 'entity' | 'relation';
@@ -54,6 +55,17 @@ export interface GraphStats {
   split?: SplitRecord;
 }
 
+/** What a store knows beyond its triples and text, and a copy of it keeps. */
+export interface GraphOrigin extends Pick<GraphStats, 'split' | 'repeatedRows'> {
+  /** The ids of its snapshot, in order. Each must occur in a link that is imported. */
+  linked: Record<TermKind, StringColumn>;
+}
+
+export interface ImportControl extends JobControl {
+  /** Where the batches are a whole store. Into an empty one, this gives the same snapshot and the same figures. */
+  origin?: GraphOrigin;
+}
+
 export interface NeighborCountOptions {
   /** Default 1. */
   hops?: number;
@@ -91,8 +103,9 @@ export interface GraphStore {
   /**
    * Adds all the batches or, if reading them throws or the signal fires, nothing. A later name or description replaces
    * an earlier one; aliases and types accumulate; empty text says nothing. Existing dense indexes stay as they are.
+   * A back end that writes in several transactions refuses all reading from the first of them until the last.
    */
-  import(batches: AsyncIterable<GraphBatch>, control?: JobControl): Promise<ImportCounts>;
+  import(batches: AsyncIterable<GraphBatch>, control?: ImportControl): Promise<ImportCounts>;
 
   /**
    * Replaces the facts of every split by these, given in the snapshot's indexes. From then on, a training row that is

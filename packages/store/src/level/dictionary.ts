@@ -1,4 +1,4 @@
-import type { TripleBatch } from 'keplm/core';
+import type { StringColumn, TripleBatch } from 'keplm/core';
 import { hashId, Interner, type Cells } from './interner';
 import { IntList } from './lists';
 import type { PagedArray } from './pages';
@@ -100,6 +100,12 @@ export class DictionaryDraft {
       this.terms.push(term);
       denses[term] = term + 1;
     }
+  }
+
+  /** Gives out dense indexes in the order of `ids`, ahead of the links that they occur in. */
+  reserve({ bytes, offsets }: StringColumn): void {
+    this.link(this.interner.internAll(bytes, Int32Array.from(offsets)), [0, 1, 1]);
+    this.aligned = false;
   }
 
   write(draft: Draft): void {

@@ -17,6 +17,8 @@ export interface OpenOptions {
   create?: boolean;
   /** How long to wait for another process to let the store go. Default 3,000. */
   waitMs?: number;
+  /** Reads a graph whose split was cut short, to split it anew. The embedded store is never left so. */
+  resplit?: boolean;
 }
 
 export interface StoreFolder {

@@ -4,6 +4,7 @@ import {
   type GraphBatch,
   type GraphStats,
   type GraphStore,
+  type ImportControl,
   type ImportCounts,
   type IndexedGraph,
   type JobControl,
@@ -30,12 +31,13 @@ import { Import, writeSplits } from './write-graph';
 
 const TEXTS_PER_PAGE = 1024;
 
-class LevelStore implements GraphStore {
+export class LevelStore implements GraphStore {
   private changing = false;
 
   constructor(
     private readonly folder: StoreFolder,
-    private graph: StoredGraph,
+    /** The latest version. */
+    public graph: StoredGraph,
   ) {}
 
   private async change<Result>(control: JobControl, write: (draft: Draft) => Promise<Result>): Promise<Result> {
@@ -48,8 +50,8 @@ class LevelStore implements GraphStore {
     }
   }
 
-  import(batches: AsyncIterable<GraphBatch>, control: JobControl = {}): Promise<ImportCounts> {
-    return this.change(control, (draft) => new Import(draft, this.graph).run(batches));
+  import(batches: AsyncIterable<GraphBatch>, control: ImportControl = {}): Promise<ImportCounts> {
+    return this.change(control, (draft) => new Import(draft, this.graph, control.origin).run(batches));
   }
 
   replaceSplits(triples: IndexedGraph['triples'], record: SplitRecord, control: JobControl = {}): Promise<void> {
@@ -120,7 +122,7 @@ class LevelStore implements GraphStore {
 }
 
 /** Opens the embedded store in a folder. It admits one user at a time, so close it soon. */
-export async function openLevelStore(path: string, options: OpenOptions = {}): Promise<GraphStore> {
+export async function openLevelStore(path: string, options: OpenOptions = {}): Promise<LevelStore> {
   const folder = await openFolder(path, options);
   try {
     const version = new Version(folder.db, path);

@@ -12,6 +12,16 @@ interface Match {
   matched: string;
 }
 
+/** The first of the labels that answers a folded query best. */
+export function bestMatch(labels: string[], query: string): Pick<Match, 'rank' | 'matched'> {
+  let [rank, matched] = [Infinity, ''];
+  for (const label of labels) {
+    const own = label === '' ? Infinity : matchRank(label, query);
+    if (own < rank) [rank, matched] = [own, label];
+  }
+  return { rank, matched };
+}
+
 export function searchEntities(graph: StoredGraph, text: string, limit: number): SearchHit[] {
   const query = foldLabel(text);
   // Aliases are scanned as JSON, which escapes these characters.
@@ -29,11 +39,7 @@ export function searchEntities(graph: StoredGraph, text: string, limit: number):
     );
     for (let term = first; term < end && (inNames || inIds || inAliases); term++) {
       const labels = [inNames ? names.get(term) : '', inIds ? ids.get(term) : ''];
-      let [rank, matched] = [Infinity, ''];
-      for (const label of inAliases ? labels.concat(parseList(aliases.get(term))) : labels) {
-        const own = label === '' ? Infinity : matchRank(label, query);
-        if (own < rank) [rank, matched] = [own, label];
-      }
+      const { rank, matched } = bestMatch(inAliases ? labels.concat(parseList(aliases.get(term))) : labels, query);
       if (rank === Infinity) continue;
       const dense = graph.entity.denseOfTerm(term);
       matches.push({ term, rank, matched, neighbors: dense === ABSENT ? 0 : graph.degrees.both.int(dense) });

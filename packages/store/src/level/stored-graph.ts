@@ -5,7 +5,7 @@ import { StoredAdjacency } from './stored-adjacency';
 import { StoredTexts } from './stored-texts';
 import type { Version } from './version';
 
-const ROLES = ['fact', 'literal', 'negative'] as const;
+export const ROLES = ['fact', 'literal', 'negative'] as const;
 
 /** The triples of one role and split. Links hold dense indexes; literals hold terms, with the tail a value's. */
 export interface Table {

@@ -8,6 +8,12 @@ import type { Version } from './version';
 
 const MAX_COLUMN_BYTES = 2 ** 32 - 1;
 
+export function checkColumnSize(bytes: number): void {
+  if (bytes <= MAX_COLUMN_BYTES) return;
+  const problem = `The descriptions take ${formatBytes(bytes)} or more, and a snapshot holds up to 4 GiB of them`;
+  throw new KgError('KG_LIMIT', problem, 'Import shorter descriptions');
+}
+
 /** 31 bits of FNV-1a over the folded label's UTF-16 units. Part of the store's format. */
 export function hashLabel(label: string): number {
   const folded = foldLabel(label);
@@ -84,10 +90,7 @@ export class StoredTexts {
       rows[3 * i + 1] = i;
       rows[3 * i + 2] = places[at + 1] ?? 0;
     }
-    if (total > MAX_COLUMN_BYTES) {
-      const problem = `The descriptions take ${formatBytes(total)}, and a snapshot holds up to 4 GiB of them`;
-      throw new KgError('KG_LIMIT', problem, 'Import shorter descriptions');
-    }
+    checkColumnSize(total);
     const bytes = Buffer.allocUnsafeSlow(total);
     const { starts, pairs } = await groupRows([rows], this.version.manifest.nextPage + 1);
     for (let page = 0; page < starts.length - 1; page++) {

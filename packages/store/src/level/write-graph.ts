@@ -4,6 +4,7 @@ import {
   KgError,
   SPLITS,
   type GraphBatch,
+  type GraphOrigin,
   type ImportCounts,
   type IndexedGraph,
   type SplitRecord,
@@ -67,10 +68,12 @@ export class Import {
   constructor(
     private readonly draft: Draft,
     private readonly graph: StoredGraph,
+    private readonly origin?: GraphOrigin,
   ) {}
 
   async run(batches: AsyncIterable<GraphBatch>): Promise<ImportCounts> {
-    const { draft, graph } = this;
+    const { draft, graph, origin } = this;
+    const hadLinks = draft.stats.entities > 0;
     for await (const batch of batches) {
       draft.checkStop();
       if (batch.kind === 'triples') this.addTriples(batch);
@@ -82,6 +85,10 @@ export class Import {
     const task = draft.control.reporter?.task('Indexing', 1 + this.read);
     try {
       const stored = await this.write((done) => task?.update(done));
+      if (origin && !hadLinks) {
+        draft.stats.repeatedRows = { ...origin.repeatedRows };
+        if (origin.split) draft.stats.split = origin.split;
+      }
       return { read: this.read, stored, duplicates: this.read - stored };
     } finally {
       task?.finish();
@@ -94,6 +101,9 @@ export class Import {
 
   private addTriples(batch: TripleBatch): void {
     const { role, split, count } = batch;
+    if (this.origin && this.staged.size === 0) {
+      for (const kind of ['entity', 'relation'] as const) this.dictionary(kind).reserve(this.origin.linked[kind]);
+    }
     const table = this.graph.table(role, split);
     const list = this.staged.get(table) ?? new RowList();
     this.staged.set(table, list);
