@@ -2,10 +2,14 @@ import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { KgError, packagePath } from 'keplm/core';
 import { COMMANDS } from './commands';
+import { addGraphOption } from './graph-option';
 import { printable } from './output';
 
 const FAILED = 1;
 const WRONG_CALL = 2;
+
+/** An address that is given where a file or an option belongs would be quoted back whole. */
+const withoutCredentials = (text: string): string => text.replace(/((?:bolt|neo4j)[+sc]*:\/\/?)\S*@/gi, '$1…@');
 
 function createProgram(): Command {
   const { version } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8')) as { version: string };
@@ -14,8 +18,10 @@ function createProgram(): Command {
     .version(version)
     .option('--json', 'print one JSON document on stdout')
     .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError: (text, write) => write(withoutCredentials(text)) })
     .exitOverride();
   for (const register of COMMANDS) register(program);
+  addGraphOption(program);
   return program;
 }
 
@@ -23,7 +29,7 @@ function reportFailure(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : WRONG_CALL;
   // An operating-system error (a full disk, no permission) already names its cause and path. Anything else is a bug.
   const expected = error instanceof KgError || (error instanceof Error && 'syscall' in error);
-  console.error(expected ? `kg: ${printable(error.message)}` : error);
+  console.error(expected ? `kg: ${printable(withoutCredentials(error.message))}` : error);
   return error instanceof KgError && error.code === 'KG_USAGE' ? WRONG_CALL : FAILED;
 }
 

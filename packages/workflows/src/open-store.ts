@@ -1,9 +1,17 @@
 import { KgError, type GraphStore, type IndexedGraph } from 'keplm/core';
 import { openLevelStore, type OpenOptions } from 'keplm/store';
+import { isAddress, neo4jGraph } from './neo4j/address';
 
 export interface StoreOptions {
-  /** The store's folder. */
+  /** The store's folder, or a Neo4j address such as `bolt://host:7687/DATABASE?graph=NAME`. */
   store: string;
+}
+
+async function openStore(address: string, options: OpenOptions): Promise<GraphStore> {
+  if (address === '') throw new KgError('KG_USAGE', 'The path of the store is empty', 'Name a folder');
+  if (!isAddress(address)) return openLevelStore(address, options);
+  const graph = neo4jGraph(address);
+  return (await import('keplm/store-neo4j')).openNeo4jStore({ ...options, ...graph });
 }
 
 /** Opens a store for the length of `use`. With `create`, one that no import finishes in leaves nothing behind. */
@@ -12,11 +20,7 @@ export async function withStore<Result>(
   options: OpenOptions,
   use: (store: GraphStore) => Promise<Result>,
 ): Promise<Result> {
-  if (address === '') throw new KgError('KG_USAGE', 'The path of the store is empty', 'Name a folder');
-  const scheme = /^[a-z][a-z0-9+]+:\/\//i.exec(address)?.[0];
-  // The rest of the address may hold a password.
-  if (scheme) throw new KgError('KG_UNSUPPORTED', `A store cannot be a ${scheme} address`, 'Name a folder');
-  const store = await openLevelStore(address, options);
+  const store = await openStore(address, options);
   try {
     return await use(store);
   } finally {

@@ -98,7 +98,7 @@ export function longTail(options: StoreOptions & LongTailOptions): Promise<Ranke
 }
 
 export function splitGraph(options: StoreOptions & queries.SplitOptions): Promise<queries.SplitResult> {
-  return ask(options, (store) => queries.splitStore(store, options));
+  return withStore(options.store, { resplit: true }, (store) => queries.splitStore(store, options));
 }
 
 export function auditGraph(options: StoreOptions): Promise<queries.Audit> {
