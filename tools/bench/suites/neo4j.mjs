@@ -29,7 +29,9 @@ const ours = (file, graph) => require('keplm').importGraph({ paths: [file], stor
 
 async function compareImports(name, file, graph) {
   const peer = await seconds(() => loadByMerge(URI, file, graph));
-  return { work: `${name}: import`, ours: await seconds(() => ours(file, graph)), peerName: 'UNWIND … MERGE', peer };
+  const own = await seconds(() => ours(file, graph));
+  console.error(`Imported ${name} in ${own.toFixed(1)} s, and by the plain loader in ${peer.toFixed(1)} s.`);
+  return { work: `${name}: import`, ours: own, peerName: 'UNWIND … MERGE', peer };
 }
 
 /** On stores that are already open, so that connecting does not count against Neo4j. */
@@ -68,7 +70,7 @@ async function measure({ dataDir, scratch, full }) {
   const [source, freebase] = [join(dataDir, 'fb15k-237/train.tsv'), join(scratch, 'train.tsv')];
   writeFileSync(freebase, existsSync(source) ? readFileSync(source) : gunzipSync(readFileSync(`${source}.gz`)));
   // A new JVM is several times slower than a working one, so both loaders first run unmeasured.
-  await compareImports('', generateGraph({ out: join(scratch, 'warm'), scale: 0.01 }).paths.train, 'Warm');
+  await compareImports('the warm-up', generateGraph({ out: join(scratch, 'warm'), scale: 0.01 }).paths.train, 'Warm');
 
   const known = { hub: '/m/09c7w0', ordinary: '/m/027rn' };
   const rows = [

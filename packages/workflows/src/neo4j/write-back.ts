@@ -27,7 +27,8 @@ export function writeVectors(options: WriteVectorsOptions): Promise<neo4j.Writte
   );
 }
 
-export interface WriteLinksOptions extends Omit<PredictOptions, 'includeKnown'>, StoreOptions {
+export interface WriteLinksOptions
+  extends RunOptions, StoreOptions, JobControl, Pick<PredictOptions, 'queries' | 'encoding' | 'top'> {
   /** What the links are marked with. By default the name of the run's folder. */
   model?: string;
   /** First deletes the earlier links of this model. */
@@ -47,7 +48,7 @@ export async function writeLinks(options: WriteLinksOptions): Promise<WrittenLin
   const target = { ...neo4jGraph(store), model, replace, reporter, signal };
   // A wrong address should show before the predicting, which can be long.
   await withStore(store, {}, async () => undefined);
-  const predictions = await predictLinks({ ...asked, reporter, signal, includeKnown: false });
+  const predictions = await predictLinks({ ...asked, reporter, signal });
   const links = predictions.flatMap(({ query: { head, relation, tail }, candidates }) =>
     candidates.map(({ id, score }) => ({
       head: head?.id ?? id,
