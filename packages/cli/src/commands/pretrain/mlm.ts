@@ -13,7 +13,7 @@ export function registerMlm(pretrain: Command): void {
         .option('--store <store>', "without --corpus, train on the texts of this graph's training entities")
         .option('--valid <file>', 'held-out text (default: a seeded share of the training text)')
         .option('--max-length <tokens>', 'the most tokens read together (default: 128)', positiveInteger)
-        .option('--batch-tokens <n>', 'tokens in a pass through the encoder (default: 512)', positiveInteger)
+        .option('--batch-tokens <n>', 'tokens in a pass through the encoder (default: 1,024)', positiveInteger)
         .option('--dropout <rate>', "in the encoder (default: the encoder's own)", fraction)
         .option('--whole-word', 'hide all the tokens of a word together')
         .option('--weight-decay <rate>', "AdamW's (default: 0.01)", nonNegativeNumber)
