@@ -1,5 +1,5 @@
 // Import into Neo4j beside a plain loader, and the same queries on both stores, on a server that the suite starts.
-// FB15k-237 always; with --full, also a generated graph of 2M triples with a hub.
+// On FB15k-237 or, with --full, on a generated graph of 2M triples with a hub.
 import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
@@ -49,6 +49,7 @@ async function compareQueries(name, file, graph, { hub, ordinary }, scratch) {
     ['snapshot', 1, (store) => store.snapshot()],
   ]) {
     const [ours, peer] = [await seconds(() => query(embedded), runs), await seconds(() => query(remote), runs)];
+    console.error(`${work}: ${ours.toPrecision(3)} s embedded, and ${peer.toPrecision(3)} s on Neo4j.`);
     rows.push({ work: `${name}: ${work}, embedded`, ours, peerName: 'the Neo4j store', peer });
   }
   await Promise.all([embedded.close(), remote.close()]);
@@ -66,25 +67,29 @@ async function compareHub(scratch) {
   return { work: 'import of 100,000 triples into one hub', ours: star, peerName: 'as many in a chain', peer };
 }
 
-async function measure({ dataDir, scratch, full }) {
-  const [source, freebase] = [join(dataDir, 'fb15k-237/train.tsv'), join(scratch, 'train.tsv')];
-  writeFileSync(freebase, existsSync(source) ? readFileSync(source) : gunzipSync(readFileSync(`${source}.gz`)));
-  // A new JVM is several times slower than a working one, so both loaders first run unmeasured.
-  await compareImports('the warm-up', generateGraph({ out: join(scratch, 'warm'), scale: 0.01 }).paths.train, 'Warm');
-
-  const known = { hub: '/m/09c7w0', ordinary: '/m/027rn' };
-  const rows = [
-    await compareImports('FB15k-237', freebase, 'Freebase'),
-    ...(await compareQueries('FB15k-237', freebase, 'Freebase', known, scratch)),
+async function onFreebase({ dataDir, scratch }) {
+  const [source, file] = [join(dataDir, 'fb15k-237/train.tsv'), join(scratch, 'train.tsv')];
+  writeFileSync(file, existsSync(source) ? readFileSync(source) : gunzipSync(readFileSync(`${source}.gz`)));
+  return [
+    await compareImports('FB15k-237', file, 'Freebase'),
+    ...(await compareQueries('FB15k-237', file, 'Freebase', { hub: '/m/09c7w0', ordinary: '/m/027rn' }, scratch)),
     await compareHub(scratch),
   ];
-  if (!full) return rows;
+}
+
+async function onGenerated({ scratch }) {
   const { paths, hub, ordinary } = generateGraph({ out: join(scratch, 'files'), scale: 0.1 });
   return [
-    ...rows,
     await compareImports('2M triples', paths.train, 'Generated'),
     ...(await compareQueries('2M triples', paths.train, 'Generated', { hub, ordinary: ordinary.id }, scratch)),
   ];
+}
+
+async function measure(options) {
+  // A new JVM is several times slower than a working one, so both loaders first run unmeasured.
+  const { paths } = generateGraph({ out: join(options.scratch, 'warm'), scale: 0.01 });
+  await compareImports('the warm-up', paths.train, 'Warm');
+  return options.full ? onGenerated(options) : onFreebase(options);
 }
 
 export default async function run(options) {

@@ -25,7 +25,7 @@ const several = (arbitrary) => fc.array(arbitrary, { minLength: 12, maxLength: 1
 const sorted = (rows) => rows.map((row) => JSON.stringify(row, Object.keys(row).sort())).sort();
 
 /** Defines GraphStore. Each back end calls it from its own spec. */
-export function describeGraphStore(name, openEmpty) {
+export function describeGraphStore(name, openEmpty, numRuns = 20) {
   async function using(use) {
     const store = await openEmpty();
     await use(store).finally(() => store.close());
@@ -41,7 +41,7 @@ export function describeGraphStore(name, openEmpty) {
           await check(store, model, drawn, steps);
         }),
       ),
-      { seed: 1, numRuns: 20 },
+      { seed: 1, numRuns },
     );
 
   const contents = async (store) => ({
