@@ -1,5 +1,7 @@
+import type * as tf from '@tensorflow/tfjs';
 import { KgError, silentReporter, type JobControl } from 'keplm/core';
-import { hostTensor, type Device } from 'keplm/engine';
+import { hostTensor, type Device, type Tensors } from 'keplm/engine';
+import type { EncoderInputs } from './bert';
 import type { Encoder } from './encoder';
 import type { MaskedBatch } from './masked-lm';
 import { packTightly } from './packing';
@@ -16,6 +18,11 @@ export interface ClozeGuess {
   /** As the vocabulary spells it. */
   token: string;
   correct: boolean;
+}
+
+export interface ClozeOptions extends JobControl {
+  /** [read, hidden]: what the head reads, in place of the encoder's last layer. */
+  states?: (inputs: Tensors<EncoderInputs>, read: tf.Tensor) => tf.Tensor;
 }
 
 const BATCH_TOKENS = 512;
@@ -35,7 +42,7 @@ export async function guessClozes(
   device: Device,
   encoder: Encoder,
   clozes: readonly Cloze[],
-  { reporter = silentReporter, signal }: JobControl = {},
+  { reporter = silentReporter, signal, states = (inputs, read) => encoder.bert.encode(inputs, { read }) }: ClozeOptions = {},
 ): Promise<(ClozeGuess | undefined)[]> {
   const { bert, tokenizer, maskedLmHead: head } = encoder;
   if (!head?.isTrained || tokenizer.maskId === undefined)
@@ -58,7 +65,7 @@ export async function guessClozes(
   });
   const length = asked.reduce((most, { ids }) => Math.max(most, ids.length), 1);
   const program = device.compile<Pick<MaskedBatch, 'inputs' | 'positions'>, 'logits'>(({ inputs, positions }) => ({
-    logits: head.logits(bert.encode(inputs, { read: positions })),
+    logits: head.logits(states(inputs, positions)),
   }));
   const guesses = new Array<ClozeGuess | undefined>(clozes.length).fill(undefined);
   const progress = reporter.task('Probing', asked.length);

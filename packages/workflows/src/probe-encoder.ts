@@ -1,9 +1,10 @@
 import { KgError, type JobControl } from 'keplm/core';
 import { guessClozes, loadEncoder, type ClozeGuess } from 'keplm/encoder';
 import { withDevice, type DeviceOptions } from 'keplm/engine';
+import { fitAdapters, type AdapterProbe } from './k-adapter/probe';
 import { readLama } from './lama';
 
-export interface ProbeOptions extends DeviceOptions, JobControl {
+export interface ProbeOptions extends DeviceOptions, JobControl, AdapterProbe {
   /** A hub name, a Hugging Face folder or a run. */
   encoder: string;
   /** A folder laid out as LAMA's. */
@@ -48,14 +49,11 @@ const together = (scores: ProbeScore[]): ProbeScore => ({
 export async function probeEncoder(options: ProbeOptions): Promise<ProbeResult> {
   const lama = await readLama(options.data, options.limit);
   const encoder = await loadEncoder(options.encoder, options);
-  const all = await withDevice(options, (device) =>
-    guessClozes(
-      device,
-      encoder,
-      lama.flatMap(({ clozes }) => clozes),
-      options,
-    ),
-  );
+  const asked = lama.flatMap(({ clozes }) => clozes);
+  const all = await withDevice(options, async (device) => {
+    const states = await fitAdapters(encoder, options, device);
+    return guessClozes(device, encoder, asked, { ...options, states });
+  });
   let next = 0;
   const relations = lama.map(({ corpus, relation, clozes }): RelationScore => {
     const guesses = clozes.flatMap(({ before, answer, after }) => {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { probeEncoder, type ProbeResult } from 'keplm/workflows';
-import { positiveInteger } from '../arguments';
+import { positiveInteger, repeated, wholeNumber } from '../arguments';
 import { interruptibleJob } from '../job';
 import { print, table } from '../output';
 import { withDeviceOptions } from '../training-options';
@@ -24,8 +24,12 @@ export function registerProbe(program: Command): void {
     .requiredOption('--encoder <encoder>', ENCODER_HELP)
     .requiredOption('--data <folder>', 'the LAMA folder, with relations.jsonl and TREx/')
     .option('--limit <n>', 'only the first facts of each relation', positiveInteger)
-    .option('--guesses', 'also print each sentence with its guess');
+    .option('--guesses', 'also print each sentence with its guess')
+    .option('--adapter <run>', 'a run of kg pretrain k-adapter; may be repeated', repeated)
+    .option('--corpus <file>', 'text on which the layer that reads the adapters is first fitted')
+    .option('--steps <n>', 'fit it for this many steps (default: two epochs)', wholeNumber)
+    .option('--out <run>', 'keep the fitted layer in this folder, and continue from it next time');
   withDeviceOptions(command)
     .addHelpText('after', '\nExample:\n  kg probe --encoder bert-base-cased --data lama --limit 100')
-    .action(async (options) => print(command, await probeEncoder({ ...options, ...interruptibleJob() }), showProbe));
+    .action(async ({ adapter: adapters, ...options }) => print(command, await probeEncoder({ ...options, adapters, ...interruptibleJob() }), showProbe));
 }

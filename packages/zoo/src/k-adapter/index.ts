@@ -1,1 +1,10 @@
-export {};
+export { Adapter, adapterShape, freezeModule, type AdapterShape } from './adapter';
+export { loadAdapter, saveAdapter, weightsFingerprint, type AdapterRecord } from './adapter-file';
+export { AdapterBackbone, type AdapterBackboneSettings, type AdapterFusion } from './backbone';
+export { Course, type CourseSettings, type KnowledgeData } from './course';
+export { factualKnowledge } from './factual';
+export { checkedExamples, type Knowledge, type KnowledgeExample } from './knowledge';
+export { linguisticKnowledge } from './linguistic';
+export { FusedLmHead } from './lm-head';
+export { kAdapterMethod, type KAdapterParts } from './method';
+export { StateCache } from './state-cache';
