@@ -42,7 +42,11 @@ export async function guessClozes(
   device: Device,
   encoder: Encoder,
   clozes: readonly Cloze[],
-  { reporter = silentReporter, signal, states = (inputs, read) => encoder.bert.encode(inputs, { read }) }: ClozeOptions = {},
+  {
+    reporter = silentReporter,
+    signal,
+    states = (inputs, read) => encoder.bert.encode(inputs, { read }),
+  }: ClozeOptions = {},
 ): Promise<(ClozeGuess | undefined)[]> {
   const { bert, tokenizer, maskedLmHead: head } = encoder;
   if (!head?.isTrained || tokenizer.maskId === undefined)

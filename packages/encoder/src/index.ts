@@ -3,7 +3,14 @@ export { guessClozes, type Cloze, type ClozeGuess, type ClozeOptions } from './c
 export type { EncoderConfig } from './config';
 export { Embedder, type TextList } from './embedder';
 export { Encoder, usualLearningRate } from './encoder';
-export { HeadLayout, Layer, QueryKeyValue, type AttentionContext, type AttentionProjection, type LayerOutputs } from './layer';
+export {
+  HeadLayout,
+  Layer,
+  QueryKeyValue,
+  type AttentionContext,
+  type AttentionProjection,
+  type LayerOutputs,
+} from './layer';
 export { loadEncoder } from './load';
 export { MaskedLmHead, maskPassages, maskTokens, type MaskedBatch } from './masked-lm';
 export { trainingMemory } from './memory';

@@ -31,5 +31,7 @@ export function registerProbe(program: Command): void {
     .option('--out <run>', 'keep the fitted layer in this folder, and continue from it next time');
   withDeviceOptions(command)
     .addHelpText('after', '\nExample:\n  kg probe --encoder bert-base-cased --data lama --limit 100')
-    .action(async ({ adapter: adapters, ...options }) => print(command, await probeEncoder({ ...options, adapters, ...interruptibleJob() }), showProbe));
+    .action(async ({ adapter: adapters, ...options }) =>
+      print(command, await probeEncoder({ ...options, adapters, ...interruptibleJob() }), showProbe),
+    );
 }

@@ -22,7 +22,8 @@ export const adapterBackbone = {
   },
 
   async load(run: Run<TaskSettings>, { store, ...control }: JobControl & { store?: string }): Promise<Backbone> {
-    if (store !== undefined) throw new KgError('KG_USAGE', `The run at ${run.folder} reads no graph`, 'Leave out --store');
+    if (store !== undefined)
+      throw new KgError('KG_USAGE', `The run at ${run.folder} reads no graph`, 'Leave out --store');
     const encoder = await loadEncoder(run.path('encoder'), control);
     const { adapters: shapes, fusion } = run.settings.backbone as AdapterBackboneSettings;
     const adapters = shapes.map((shape, at) => new Adapter(adapterName(at), encoder.bert.config, shape));

@@ -34,7 +34,8 @@ const isKnowledge = (value?: Partial<Knowledge>): value is Knowledge =>
   typeof value?.name === 'string' && value.name !== '' && typeof value.examples === 'function';
 
 function requireKnowledge(file: string): Knowledge {
-  if (!existsSync(file)) throw new KgError('KG_NOT_FOUND', `There is no file ${file}`, 'Check the path after --knowledge');
+  if (!existsSync(file))
+    throw new KgError('KG_NOT_FOUND', `There is no file ${file}`, 'Check the path after --knowledge');
   const remedy = 'Write module.exports = { name, examples(document) }';
   let exported: Partial<Knowledge> & { default?: Partial<Knowledge> };
   try {
@@ -50,7 +51,11 @@ function requireKnowledge(file: string): Knowledge {
 function knowledgeOf(source: KnowledgeSource): Knowledge {
   if (typeof source !== 'string') {
     if (isKnowledge(source)) return source;
-    throw new KgError('KG_USAGE', 'This is no kind of knowledge', 'Give an object with a name and an examples function');
+    throw new KgError(
+      'KG_USAGE',
+      'This is no kind of knowledge',
+      'Give an object with a name and an examples function',
+    );
   }
   const found = CODE_FILE.test(source) ? requireKnowledge(source) : BUILT_IN.find(({ name }) => name === source);
   if (found) return found;

@@ -26,7 +26,8 @@ export interface KAdapterOptions extends LinkedJob, Partial<Omit<KAdapterSetting
   cacheMegabytes?: number;
 }
 
-export interface KAdapterResult extends TrainingResult, Pick<LinkedResult<KAdapterSettings>, 'encoder' | 'fingerprint' | 'settings'> {
+export interface KAdapterResult
+  extends TrainingResult, Pick<LinkedResult<KAdapterSettings>, 'encoder' | 'fingerprint' | 'settings'> {
   /** The adapter's file. The multi-task control has `encoder` instead, and the linear one neither. */
   adapter?: string;
   /** For each kind, its examples and labels. */
@@ -47,7 +48,8 @@ function checkRequest(options: KAdapterOptions, kinds: number): void {
   };
   if (control !== undefined && !CONTROLS.includes(control))
     refuse(`--control cannot be "${control}"`, `Give ${CONTROLS.join(', ')}`);
-  if (kinds === 0 && control !== 'untrained') refuse('--knowledge is required', 'Give factual, linguistic or a .js file');
+  if (kinds === 0 && control !== 'untrained')
+    refuse('--knowledge is required', 'Give factual, linguistic or a .js file');
   if (kinds > 1 && control === undefined)
     refuse('An adapter learns one kind of knowledge', 'Pretrain one for each, or give --control multi-task');
   for (const name of ['taps', 'adapterWidth', 'adapterDepth'] as const)
@@ -67,7 +69,12 @@ const repeats = ({ epochs = Infinity, steps = Infinity, batchSize }: LinkedSetti
   epochs > 1 && steps > examples / batchSize;
 
 /** Bytes with the encoder frozen: it has no gradients, and keeps nothing for a backward pass. */
-function frozenMemory(encoder: Encoder, settings: KAdapterSettings, { size }: Syllabus, budget: number): Record<string, number> {
+function frozenMemory(
+  encoder: Encoder,
+  settings: KAdapterSettings,
+  { size }: Syllabus,
+  budget: number,
+): Record<string, number> {
   const { hidden_size: hidden, num_hidden_layers: layers } = encoder.bert.config;
   const { taps = [], adapterWidth = 0, adapterDepth = 0, limit = Infinity } = settings;
   const { model, step } = trainingMemory(encoder, passShapeOf(settings));
@@ -86,7 +93,16 @@ async function writeUntrained(options: KAdapterOptions): Promise<KAdapterResult>
   const { control, seed, taps, adapterWidth, adapterDepth } = options;
   const encoder = await loadEncoder(options.encoder, options);
   const given = definedOnly({ control, seed, taps, adapterWidth, adapterDepth });
-  const idle = { steps: 0, seed: 0, batchSize: 1, maxLength: 0, weightDecay: 0, clipNorm: 0, warmup: 0, validateEvery: 1 };
+  const idle = {
+    steps: 0,
+    seed: 0,
+    batchSize: 1,
+    maxLength: 0,
+    weightDecay: 0,
+    clipNorm: 0,
+    warmup: 0,
+    validateEvery: 1,
+  };
   const defaults: KAdapterSettings = { ...idle, schedule: 'constant', ...defaultSettings(encoder, given) };
   const fingerprint = weightsFingerprint(encoder.bert);
   const run = await Run.plan({ ...options, kind: RUN_KIND, fingerprint, defaults, given });
@@ -132,7 +148,8 @@ export async function pretrainKAdapter(options: KAdapterOptions): Promise<KAdapt
     if (isFrozen(settings)) cache = new StateCache(backbone, device, kept);
     // It would no longer fit the layers under it.
     else encoder.maskedLmHead = undefined;
-    if (cache && kept > 0) reporter.message(`Up to ${formatBytes(kept)} of the encoder's states are kept between epochs.`);
+    if (cache && kept > 0)
+      reporter.message(`Up to ${formatBytes(kept)} of the encoder's states are kept between epochs.`);
     const record = {
       knowledge: syllabus.names[0],
       backbone: { name: options.encoder, fingerprint: weightsFingerprint(encoder.bert) },
@@ -157,7 +174,8 @@ export async function pretrainKAdapter(options: KAdapterOptions): Promise<KAdapt
       prepare,
     },
   ).catch((error) => {
-    const isEmpty = error instanceof KgError && syllabus.size.examples === 0 && error.problem.startsWith(`${options.corpus}: no `);
+    const isEmpty =
+      error instanceof KgError && syllabus.size.examples === 0 && error.problem.startsWith(`${options.corpus}: no `);
     throw isEmpty ? new KgError(error.code, error.problem, syllabus.remedy) : error;
   });
   return {

@@ -40,11 +40,19 @@ const fittingSettings = (encoder: Encoder): MlmSettings => ({
   validateEvery: 1,
 });
 
-async function fit(backbone: AdapterBackbone, corpus: Corpus, options: AdapterProbe & JobControl & { out: string }, device: Device): Promise<void> {
+async function fit(
+  backbone: AdapterBackbone,
+  corpus: Corpus,
+  options: AdapterProbe & JobControl & { out: string },
+  device: Device,
+): Promise<void> {
   const { encoder, fusion } = backbone;
   const { out, steps, signal, reporter = silentReporter } = options;
   if (corpus.length < 2) throw new KgError('KG_BAD_INPUT', 'The text is too short to hold any out', 'Give more lines');
-  const fingerprint = createHash('sha256').update(corpus.fingerprint + weightsFingerprint(backbone)).digest('hex').slice(0, 16);
+  const fingerprint = createHash('sha256')
+    .update(corpus.fingerprint + weightsFingerprint(backbone))
+    .digest('hex')
+    .slice(0, 16);
   const defaults = fittingSettings(encoder);
   const run = await Run.plan({ out, resume: true, kind: 'adapter-probe', fingerprint, defaults, given: { steps } });
   const { model, step } = trainingMemory(encoder, passShape(run.settings));
@@ -55,18 +63,33 @@ async function fit(backbone: AdapterBackbone, corpus: Corpus, options: AdapterPr
   freezeModule(encoder.bert);
   if (head.isTrained) freezeModule(head);
   const method = mlmMethod({ encoder, ...holdOut(corpus, new Random(run.settings.seed)) }, run, device, options);
-  await train({ ...method, parameters: parametersOf(fusion, head), exportModel: undefined }, run, device, { reporter, signal });
+  await train({ ...method, parameters: parametersOf(fusion, head), exportModel: undefined }, run, device, {
+    reporter,
+    signal,
+  });
 }
 
 /** The states for the encoder's masked-LM head to read, or undefined with no adapter. A head that it lacks is made. */
-export async function fitAdapters(encoder: Encoder, options: AdapterProbe & JobControl, device: Device): Promise<ClozeOptions['states']> {
+export async function fitAdapters(
+  encoder: Encoder,
+  options: AdapterProbe & JobControl,
+  device: Device,
+): Promise<ClozeOptions['states']> {
   const { adapters = [], corpus, steps, out } = options;
   if (adapters.length === 0) {
     if ((corpus ?? steps ?? out) === undefined) return undefined;
-    throw new KgError('KG_USAGE', '--corpus, --steps and --out are for probing with adapters', 'Give --adapter, or leave them out');
+    throw new KgError(
+      'KG_USAGE',
+      '--corpus, --steps and --out are for probing with adapters',
+      'Give --adapter, or leave them out',
+    );
   }
   if (corpus === undefined)
-    throw new KgError('KG_USAGE', 'A layer must first learn from text to read the adapters', 'Give --corpus, such as WikiText-2');
+    throw new KgError(
+      'KG_USAGE',
+      'A layer must first learn from text to read the adapters',
+      'Give --corpus, such as WikiText-2',
+    );
   const backbone = new AdapterBackbone(encoder, await loadFrozenAdapters(adapters, encoder)).startFusion();
   const folder = out ?? (await mkdtemp(join(tmpdir(), 'keplm-probe-')));
   try {

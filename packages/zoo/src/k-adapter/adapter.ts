@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { KgError, type Random } from 'keplm/core';
-import { HeadLayout, Layer, Linear, parametersOf, randomize, type EncoderConfig, type Module } from 'keplm/encoder';
+import { HeadLayout, Layer, Linear, parametersOf, type EncoderConfig, type Module } from 'keplm/encoder';
 import type { Parameter } from 'keplm/engine';
 
 export interface AdapterShape {
@@ -17,6 +17,8 @@ export interface AdapterShape {
 const PAPER = { widthShare: 0.75, backboneLayers: 24, depth: 2 };
 /** So small that a new adapter only adds up its taps. */
 const PROJECTION_DEVIATION = 0.0002;
+/** Over the root of the width: BERT's 0.02 at the paper's 768. At 0.02, a narrow layer's attention starts nearly mute. */
+const LAYER_DEVIATION = 0.02 * Math.sqrt(768);
 const LAYER_NORM_EPSILON = 1e-5;
 const MASKED = 1e9;
 
@@ -30,7 +32,8 @@ export function adapterShape(config: EncoderConfig, asked: Partial<AdapterShape>
     width = headWidth * Math.max(1, Math.floor(inProportion / headWidth)),
     depth = PAPER.depth,
   } = asked;
-  const isTap = (tap: number, at: number): boolean => Number.isInteger(tap) && tap > (taps[at - 1] ?? -1) && tap < layers;
+  const isTap = (tap: number, at: number): boolean =>
+    Number.isInteger(tap) && tap > (taps[at - 1] ?? -1) && tap < layers;
   if (taps.length === 0 || !taps.every(isTap))
     throw new KgError('KG_USAGE', `--taps cannot be "${taps}"`, `Give rising numbers from 0 to ${layers - 1}`);
   for (const [flag, size, most] of [
@@ -63,7 +66,12 @@ export class Adapter implements Module {
     readonly shape: AdapterShape,
   ) {
     const { taps, width, depth } = shape;
-    const config = { ...backbone, hidden_size: width, intermediate_size: 4 * width, layer_norm_eps: LAYER_NORM_EPSILON };
+    const config = {
+      ...backbone,
+      hidden_size: width,
+      intermediate_size: 4 * width,
+      layer_norm_eps: LAYER_NORM_EPSILON,
+    };
     this.blocks = taps.map((_, block) => ({
       down: new Linear(`${name}.block.${block}.down`, backbone.hidden_size, width),
       layers: Array.from({ length: depth }, (_, at) => new Layer(`${name}.block.${block}.layer.${at}`, config)),
@@ -74,7 +82,8 @@ export class Adapter implements Module {
 
   randomize(random: Random): this {
     for (const { down, layers, up } of this.blocks) {
-      for (const layer of layers) randomize(layer, random);
+      for (const parameter of parametersOf(...layers))
+        if (parameter.shape.length > 1) parameter.fillNormal(random, LAYER_DEVIATION / Math.sqrt(this.shape.width));
       for (const { parameters } of [down, up]) parameters[0].fillNormal(random, PROJECTION_DEVIATION);
     }
     return this;

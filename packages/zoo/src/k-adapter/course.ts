@@ -5,7 +5,13 @@ import { Linear, packTightly, randomize, type Encoder, type EncoderInputs, type 
 import { dropout, hostTensor, type HostTensor } from 'keplm/engine';
 import { Framer } from 'keplm/tasks';
 import { averageOver, paddedIndexes, paddedWeights, passShapeOf, type LinkedSettings, type List } from '../shared';
-import { labelsOfExample, type Knowledge, type KnowledgeExample, type LabelledText, type LabelledWords } from './knowledge';
+import {
+  labelsOfExample,
+  type Knowledge,
+  type KnowledgeExample,
+  type LabelledText,
+  type LabelledWords,
+} from './knowledge';
 
 export interface KnowledgeData {
   knowledge: Knowledge;
@@ -54,7 +60,8 @@ function trainingLabels({ knowledge, training }: KnowledgeData): string[] {
     for (const label of labelsOfExample(training.get(at))) labels.add(label);
   const problem = (found: string): string => `The training examples of "${knowledge.name}" have ${found}`;
   if (labels.size < 2) throw new KgError('KG_BAD_INPUT', problem('only one label'), 'Give data with two or more');
-  if (labels.size > MAX_LABELS) throw new KgError('KG_LIMIT', problem(`over ${MAX_LABELS} labels`), 'Keep the commonest');
+  if (labels.size > MAX_LABELS)
+    throw new KgError('KG_LIMIT', problem(`over ${MAX_LABELS} labels`), 'Keep the commonest');
   return [...labels].sort();
 }
 
@@ -78,10 +85,17 @@ export class Course {
     const first = data.training.get(0);
     this.byWords = 'words' in first;
     this.arity = ('marks' in first && first.marks?.length) || 1;
-    this.head = new Linear(`head.${this.name}`, this.arity * hidden, this.labels.length, { rateScale: settings.headRate });
+    this.head = new Linear(`head.${this.name}`, this.arity * hidden, this.labels.length, {
+      rateScale: settings.headRate,
+    });
   }
 
-  static async create(data: KnowledgeData, encoder: Encoder, settings: CourseSettings, random: Random): Promise<Course> {
+  static async create(
+    data: KnowledgeData,
+    encoder: Encoder,
+    settings: CourseSettings,
+    random: Random,
+  ): Promise<Course> {
     const framer = await Framer.create(encoder.tokenizer, settings.maxLength);
     const course = new Course(data, framer, settings, encoder.bert.config.hidden_size);
     randomize(course.head, random);
@@ -112,7 +126,8 @@ export class Course {
   private async askTexts(examples: readonly LabelledText[]): Promise<Asked[]> {
     const texts = await this.framer.split(examples.map(({ text }) => text));
     return examples.map(({ marks = [], label }, at) => {
-      const { ids, read, spans } = marks.length > 0 ? this.framer.marked(texts[at], marks) : this.framer.whole([texts[at]]);
+      const { ids, read, spans } =
+        marks.length > 0 ? this.framer.marked(texts[at], marks) : this.framer.whole([texts[at]]);
       return { ids, questions: [{ label, positions: [...read, ...spans.map(({ start }) => start)] }] };
     });
   }
@@ -151,11 +166,16 @@ export class Course {
   }
 
   private biasOf(questions: readonly Question[], slots: number): CoursePass['bias'] {
-    const { labels, data: { knowledge } } = this;
+    const {
+      labels,
+      data: { knowledge },
+    } = this;
     if (!this.byWords || !knowledge.allows) return undefined;
     const bias = new Float32Array(slots * labels.length);
     questions.forEach(({ word }, slot) =>
-      labels.forEach((label, at) => (bias[slot * labels.length + at] = knowledge.allows!(label, ...word!) ? 0 : RULED_OUT)),
+      labels.forEach(
+        (label, at) => (bias[slot * labels.length + at] = knowledge.allows!(label, ...word!) ? 0 : RULED_OUT),
+      ),
     );
     return hostTensor(bias, [slots, labels.length]);
   }

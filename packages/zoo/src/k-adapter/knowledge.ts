@@ -41,7 +41,8 @@ function faultOf(example: KnowledgeExample): string | undefined {
   const { text, label, marks = [] } = example;
   if (!isText(text) || !isText(label)) return 'lacks a text or a label';
   if (!Array.isArray(marks) || marks.length > 2) return 'has marks that are not a list of one or two';
-  const inText = (mark?: TextSpan): boolean => !!mark && mark.start >= 0 && mark.start < mark.end && mark.end <= text.length;
+  const inText = (mark?: TextSpan): boolean =>
+    !!mark && mark.start >= 0 && mark.start < mark.end && mark.end <= text.length;
   return marks.every(inText) ? undefined : 'has a mark that is no stretch of its text';
 }
 
@@ -69,7 +70,9 @@ export function checkedExamples(knowledge: Knowledge): (document: Document) => K
         return example.labels.some(isText)
           ? [{ words: example.words, labels: example.labels.map((label) => label ?? null) }]
           : [];
-      return [{ text: example.text, marks: example.marks?.map(({ start, end }) => ({ start, end })), label: example.label }];
+      return [
+        { text: example.text, marks: example.marks?.map(({ start, end }) => ({ start, end })), label: example.label },
+      ];
     });
   };
 }

@@ -10,15 +10,19 @@ const OWN_HELP: Record<string, string> = {
 };
 
 function withOptions(command: Command): Command {
-  command.option('--knowledge <kind>', 'factual, linguistic, or a .js file of your own; repeat it for a control', repeated);
-  for (const option of withLinkedOptions(command).options) option.description = OWN_HELP[option.long!] ?? option.description;
+  command.option(
+    '--knowledge <kind>',
+    'factual, linguistic, or a .js file of your own; repeat it for a control',
+    repeated,
+  );
+  for (const option of withLinkedOptions(command).options)
+    option.description = OWN_HELP[option.long!] ?? option.description;
   return command
     .addOption(
-      new Option('--control <name>', 'instead: a random adapter, training the encoder itself, or the head alone').choices([
-        'untrained',
-        'multi-task',
-        'linear',
-      ]),
+      new Option(
+        '--control <name>',
+        'instead: a random adapter, training the encoder itself, or the head alone',
+      ).choices(['untrained', 'multi-task', 'linear']),
     )
     .option('--limit <n>', 'train on this many examples, chosen at random', positiveInteger)
     .option('--taps <list>', 'the layers whose outputs it reads, with 0 for the embeddings, such as 0,2,5', (text) =>
@@ -33,7 +37,8 @@ export function registerKAdapter(pretrain: Command): void {
   addMethod(pretrain, {
     method: 'k-adapter',
     description: 'K-Adapter: a small network that learns one kind of knowledge beside a frozen encoder',
-    example: '--encoder sentence-transformers/all-MiniLM-L6-v2 --knowledge factual --corpus fewrel.json --out runs/factual',
+    example:
+      '--encoder sentence-transformers/all-MiniLM-L6-v2 --knowledge factual --corpus fewrel.json --out runs/factual',
     options: withOptions,
     show: ({ adapter }) => (adapter ? `The adapter is the file ${adapter}.` : ''),
   });
