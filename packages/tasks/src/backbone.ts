@@ -27,6 +27,8 @@ export interface Backbone<Of extends Sequence = Sequence, Inputs extends Feeds =
   readonly markerIds?: readonly number[];
   /** Whether it gives each span a position of its own, whose state says more than the span's first token. */
   readonly hasSpanStates?: boolean;
+  /** The notes that its sequences may have, each with the words that end "3 of 10 examples …". */
+  readonly notes?: Readonly<Record<string, string>>;
   /** One for each frame, which has at most `maxLength` tokens. A sequence may be longer. It is called once an example. */
   sequences(frames: readonly Frame[], maxLength: number): Of[] | Promise<Of[]>;
   /** `sequences` are the packer's texts, in the order of its spans. Shapes may depend on the packer's shape alone. */

@@ -65,7 +65,7 @@ export function windowsOver(count: number, size: number): Window[] {
 }
 
 /** The pieces that overlap a stretch of their text. */
-export function piecesIn(pieces: readonly Piece[], { start, end }: TextSpan): TextSpan {
+export function piecesIn(pieces: readonly TextSpan[], { start, end }: TextSpan): TextSpan {
   const first = pieces.findLastIndex((piece) => piece.end <= start) + 1;
   return { start: first, end: Math.max(first, pieces.findLastIndex((piece) => piece.start < end) + 1) };
 }

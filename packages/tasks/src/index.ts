@@ -1,9 +1,10 @@
 export { PlainBackbone, type Backbone, type Sequence } from './backbone';
 export type { Origin, ReadRequest, Source } from './files/source';
-export { Framer, type Frame, type FrameSource, type Piece, type SplitText } from './framer';
+export { Framer, piecesIn, type Frame, type FrameSource, type Piece, type SplitText } from './framer';
 export { checkTaken, readExamples, taskKindOf } from './kinds';
+export { WORD_START } from './kinds/words';
 export { finetuningMethod, lessonMemory, planLessons } from './method';
-export { TaskModel, type ReadyExamples } from './model';
+export { stopIfAborted, TaskModel, type ReadyExamples } from './model';
 export { Predictor } from './predictor';
 export { splitLayout, type BackboneSettings, type FileLayout, type TaskSettings } from './settings';
 export { splitExamples, subsetOf, type Splits } from './split';

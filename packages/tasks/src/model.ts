@@ -81,6 +81,7 @@ export class TaskModel {
     { reporter = silentReporter, signal }: JobControl = {},
   ): Promise<ReadyExamples> {
     const ready: ReadyExamples = { examples, items: [], counts: { cut: 0, windowed: 0 } };
+    for (const note of Object.keys(this.backbone.notes ?? {})) ready.counts[note] = 0;
     const progress = reporter.task('Tokenizing', examples.length);
     try {
       for (let first = 0; first < examples.length; first += EXAMPLES_AT_ONCE) {

@@ -3,9 +3,11 @@ import type { Device, Program } from 'keplm/engine';
 import type { Metrics } from 'keplm/trainer';
 import { stopIfAborted, type PassFeeds, type ReadyExamples, type ReadyItem, type TaskModel } from './model';
 import { PassPlanner } from './passes';
+import { groupBy } from './split';
 import type { Decision, DecodingContext, Example, Scored } from './task';
 
 const ITEMS_AT_ONCE = 256;
+const JACKKNIFE_PARTS = 20;
 
 /** Runs a model on examples, without dropout. */
 export class Predictor {
@@ -20,6 +22,23 @@ export class Predictor {
 
   async measure(ready: ReadyExamples, control: JobControl = {}): Promise<Metrics> {
     return this.model.task.measure(await this.score(ready, control), this.context(control));
+  }
+
+  /**
+   * `measure`, and the task's first metric with each of up to 20 parts of the documents left out in turn. The parts
+   * depend on the examples alone. There are none for one document, or where episodes mix the documents.
+   */
+  async jackknife(ready: ReadyExamples, control: JobControl = {}): Promise<{ metrics: Metrics; jackknife: number[] }> {
+    const { task } = this.model;
+    const [scored, context] = [await this.score(ready, control), this.context(control)];
+    const documents = groupBy(scored, ({ example }) => example.group);
+    const parts = task.episodes || documents.length < 2 ? 0 : Math.min(JACKKNIFE_PARTS, documents.length);
+    const jackknife: number[] = [];
+    for (let part = 0; part < parts; part++) {
+      const others = documents.filter((_, at) => at % parts !== part).flat();
+      jackknife.push((await task.measure(others, context))[task.metric]);
+    }
+    return { metrics: await task.measure(scored, context), jackknife };
   }
 
   /** One decision for each example, in order. */

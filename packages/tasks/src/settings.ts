@@ -33,6 +33,7 @@ export interface SplitSettings {
   /** Train on this many examples, chosen at random. */
   limit?: number;
   validLimit?: number;
+  testLimit?: number;
   /** The shares of the training file to hold out, where there is no file for the purpose. */
   validShare?: number;
   testShare?: number;
@@ -41,6 +42,8 @@ export interface SplitSettings {
 /** What a backbone needs, beside its parameters and files, to be built again. */
 export interface BackboneSettings {
   kind: string;
+  /** For one that reads a graph: where that was in training. */
+  store?: string;
 }
 
 export interface TaskSettings extends TrainingSettings, SplitSettings, FileLayout {

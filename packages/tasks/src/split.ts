@@ -53,7 +53,7 @@ export interface Splits<Of> {
 /** Holds out what has no file of its own, then draws the subsets. So a subset's size changes no held-out example. */
 export function splitExamples<Of extends Example>(
   files: Pick<Splits<Of[]>, 'train'> & Partial<Splits<Of[]>>,
-  { splitSeed, limit, validLimit, validShare, testShare, ways = 1 }: SplitSettings & { ways?: number },
+  { splitSeed, limit, validLimit, testLimit, validShare, testShare, ways = 1 }: SplitSettings & { ways?: number },
 ): Splits<Of[]> {
   let { train, valid, test } = files;
   const { length } = train;
@@ -62,5 +62,9 @@ export function splitExamples<Of extends Example>(
     const count = validShare ? validShare * length : Math.min(USUAL_HOLD_OUT.most, USUAL_HOLD_OUT.share * length);
     [train, valid] = holdOut(train, count, ways, new Random(splitSeed, STREAMS.valid));
   }
-  return { train: subsetOf(train, limit, splitSeed), valid: subsetOf(valid, validLimit, splitSeed), test };
+  return {
+    train: subsetOf(train, limit, splitSeed),
+    valid: subsetOf(valid, validLimit, splitSeed),
+    test: test && subsetOf(test, testLimit, splitSeed),
+  };
 }

@@ -39,7 +39,8 @@ export const withTaskEvalOptions = withLayoutOptions;
 export const withTaskPredictOptions = (command: Command): Command =>
   withLayoutOptions(command)
     .option('--out <file>', 'for a task: write JSON Lines here, or bare predictions to a .txt, .tsv or .csv file')
-    .option('--support <file>', 'for a few-shot run: labelled examples of the relations to choose from');
+    .option('--support <file>', 'for a few-shot run: labelled examples of the relations to choose from')
+    .option('--explain', 'for a K-BERT run: add the facts that each example was given; --store names another graph');
 
 /** The command's flags, none of which may be one for link prediction. */
 function taskFlags(command: Command, own: string[]): OptionValues {
@@ -73,7 +74,7 @@ export async function evalTaskRun(run: string, command: Command): Promise<void> 
 }
 
 export async function predictTaskRun(run: string, command: Command): Promise<void> {
-  const flags = taskFlags(command, ['out', 'support']);
+  const flags = taskFlags(command, ['out', 'support', 'explain']);
   const { data, out } = flags;
   if (data === undefined) throw new KgError('KG_USAGE', 'There is nothing to label', 'Give the examples as --data');
   const { predictions, ...summary } = await predictTask({ ...flags, data, run });

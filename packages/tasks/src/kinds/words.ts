@@ -7,7 +7,7 @@ export interface SplitWords extends SplitText {
 
 const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\u3000-\u303f\uff00-\uffef]/u;
 /** SentencePiece's mark for the start of a word. */
-const WORD_START = '▁';
+export const WORD_START = '▁';
 
 const spaceBefore = (words: readonly string[], at: number): string =>
   at === 0 || UNSPACED.test(words[at]) || UNSPACED.test(words[at - 1]) ? '' : ' ';

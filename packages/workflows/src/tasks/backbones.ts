@@ -3,9 +3,10 @@ import { loadEncoder } from 'keplm/encoder';
 import { PlainBackbone, type Backbone, type TaskSettings } from 'keplm/tasks';
 import type { Run } from 'keplm/trainer';
 import { adapterBackbone, type AdapterRequest } from '../k-adapter/backbone';
+import { kBertBackbone, type KBertRequest } from '../k-bert/backbone';
 
 /** Which backbone to train, with the options of its own. */
-export type BackboneRequest = { kind: 'plain' } | AdapterRequest;
+export type BackboneRequest = { kind: 'plain' } | AdapterRequest | KBertRequest;
 
 /** What a run does not hold, and so is given afresh whenever it is used. */
 export interface BackboneInputs extends JobControl {
@@ -22,6 +23,7 @@ export interface BackboneKind<Request> {
 
 const BACKBONES: { [Kind in BackboneRequest['kind']]: BackboneKind<Extract<BackboneRequest, { kind: Kind }>> } = {
   adapters: adapterBackbone,
+  'k-bert': kBertBackbone,
   plain: {
     create: async (encoder, _request, _random, control) => new PlainBackbone(await loadEncoder(encoder, control)),
     async load(run, { store, ...control }) {

@@ -33,7 +33,7 @@ import { splitJob, type TrainingJob } from '../training-job';
 import { createBackbone, type BackboneRequest } from './backbones';
 import { countsOf, prepareAndReport, RUN_KIND, type ExampleCounts } from './task-run';
 
-type Asked = Partial<Omit<TaskSettings, 'backbone' | 'pair' | 'targetScale' | 'unanswerable'>>;
+type Asked = Partial<Omit<TaskSettings, 'backbone' | 'targetScale' | 'unanswerable'>>;
 
 export interface FinetuneOptions extends TrainingJob, Asked {
   /** `classify`, `rank`, `tag`, `type`, `relation`, `choice` or `qa`. */
@@ -47,6 +47,8 @@ export interface FinetuneOptions extends TrainingJob, Asked {
   valid?: string;
   /** Scored once, by the model that was kept. */
   test?: string;
+  /** Adds `jackknife` to the result. */
+  jackknife?: boolean;
 }
 
 export interface FinetuneResult extends TrainingResult {
@@ -54,6 +56,8 @@ export interface FinetuneResult extends TrainingResult {
   metric: string;
   /** With `test` or `testShare`. */
   test?: Metrics;
+  /** `metric` on the test examples, or else the validation ones, with each part of them left out in turn. */
+  jackknife?: number[];
   counts: Splits<ExampleCounts>;
   /** Of the examples and the tokenizer. */
   fingerprint: string;
@@ -103,11 +107,13 @@ function checkRequest(asked: Asked, files: Partial<Splits<string>>): void {
   };
   for (const name of ['dropout', 'validShare', 'testShare'] as const)
     if ((asked[name] ?? 0) >= 1) refuse(`${flagOf(name)} cannot be ${asked[name]}`, 'Give a number below 1');
-  for (const name of ['limit', 'validLimit', 'validShare', 'batchTokens'] as const)
+  for (const name of ['limit', 'validLimit', 'testLimit', 'validShare', 'batchTokens'] as const)
     if (asked[name] === 0) refuse(`${flagOf(name)} cannot be 0`, 'Give a number above 0');
   for (const split of ['valid', 'test'] as const)
     if (files[split] !== undefined && asked[`${split}Share`] !== undefined)
       refuse(`--${split} and --${split}-share contradict each other`, 'Give one of them');
+  if (asked.testLimit !== undefined && files.test === undefined && asked.testShare === undefined)
+    refuse('--test-limit has no test examples to choose from', 'Give --test or --test-share');
   if (asked.task === 'rank' && asked.labels && asked.labels.length !== 2)
     refuse('Ranking has two labels', 'Give --labels the one for a wrong answer, then the one for a right answer');
 }
@@ -124,7 +130,8 @@ function fingerprintOf(files: (Example[] | undefined)[], { tokenizer }: Encoder)
 
 /** Trains a task's head together with the encoder, and keeps the model that validates best. */
 export async function finetune(options: FinetuneOptions): Promise<FinetuneResult> {
-  const [job, { encoder: source, backbone: request, train: trainFile, valid, test, ...given }] = splitJob(options);
+  const [job, { encoder: source, backbone: request, train: trainFile, valid, test, jackknife, ...given }] =
+    splitJob(options);
   const { reporter = silentReporter } = job;
   checkRequest(given, { valid, test });
   // A resumed run reads its files as it did before, whether or not the flags are repeated.
@@ -138,7 +145,7 @@ export async function finetune(options: FinetuneOptions): Promise<FinetuneResult
   const [layout] = splitLayout(asked);
   const read = (path: string, settings: Partial<TaskSettings>): Promise<Example[]> =>
     readExamples(kind, path, { layout, settings, labelled: true });
-  const all = await read(trainFile, {});
+  const all = await read(trainFile, { pair: given.pair });
   const surveyed = kind.survey(all, asked);
   const files = {
     train: all,
@@ -188,10 +195,12 @@ export async function finetune(options: FinetuneOptions): Promise<FinetuneResult
       exportModel: () => backbone.save(run.path('encoder')),
     };
     const result = await train(method, run, device, job);
+    const inParts = jackknife ? await predictor.jackknife(ready.test ?? ready.valid, job) : undefined;
     return {
       ...result,
       metric,
-      test: ready.test && (await predictor.measure(ready.test, job)),
+      test: ready.test && (inParts?.metrics ?? (await predictor.measure(ready.test, job))),
+      jackknife: inParts?.jackknife,
       counts: { train: countsOf(ready.train), valid: countsOf(ready.valid), test: ready.test && countsOf(ready.test) },
       encoder: run.path('encoder'),
       fingerprint,

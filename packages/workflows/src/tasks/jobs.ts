@@ -1,5 +1,6 @@
 import { lazy } from '../lazy';
 
+export type { KBertOptions } from '../k-bert/backbone';
 export type { FinetuneOptions, FinetuneResult } from './finetune';
 export const finetune = lazy(async () => (await import('./finetune')).finetune);
 export type { EvaluateTaskOptions, TaskEvaluation } from './evaluate-task';

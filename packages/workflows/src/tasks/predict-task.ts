@@ -2,9 +2,9 @@ import { statSync } from 'node:fs';
 import { isAbsolute, relative } from 'node:path';
 import { KgError } from 'keplm/core';
 import { withDevice } from 'keplm/engine';
-import { Predictor, type Decision } from 'keplm/tasks';
+import { Predictor, type Decision, type Sequence } from 'keplm/tasks';
 import { RUN_FILES } from 'keplm/trainer';
-import { writePredictions } from './prediction-file';
+import { isBare, writePredictions } from './prediction-file';
 import {
   countsOf,
   loadTaskModel,
@@ -45,8 +45,12 @@ export interface TaskPredictions {
   predictions: TaskPrediction[];
 }
 
-function checkTarget(out: string, { data, support, run }: PredictTaskOptions): void {
-  const [target, ...inputs] = [out, data, support ?? data].map((path) => statSync(path, { throwIfNoEntry: false }));
+/** Refuses an output that would replace an input. `flag` is what named it. */
+export async function checkTarget(out: string, options: PredictTaskOptions, flag = '--out'): Promise<void> {
+  const { data, support, run } = options;
+  const store = options.store ?? (await openTaskRun(run)).settings.backbone.store;
+  const paths = [out, data, support ?? data, store ?? data];
+  const [target, ...inputs] = paths.map((path) => statSync(path, { throwIfNoEntry: false }));
   const inRun = relative(run, out);
   const isInput = target && inputs.some((input) => input?.ino === target.ino && input.dev === target.dev);
   if (
@@ -54,14 +58,28 @@ function checkTarget(out: string, { data, support, run }: PredictTaskOptions): v
     target?.isFile() === false ||
     (!isAbsolute(inRun) && Object.values<string>(RUN_FILES).includes(inRun.split(/[/\\]/)[0]))
   )
-    throw new KgError('KG_USAGE', `--out ${out} is an input, part of the run, or no ordinary file`, 'Give a new file');
+    throw new KgError(
+      'KG_USAGE',
+      `${flag} ${out} is an input, part of the run, or no ordinary file`,
+      'Give a new file',
+    );
+}
+
+/** Overlapping windows repeat each other's entries. */
+function explanationOf(sequences: Sequence[]): unknown[] {
+  const entries = sequences.flatMap(({ explanation = [] }) => explanation);
+  return [...new Map(entries.map((entry) => [JSON.stringify(entry), entry])).values()];
 }
 
 export async function predictTask(options: PredictTaskOptions): Promise<TaskPredictions> {
   const { data, out, explain } = options;
   const run = await openTaskRun(options.run);
-  const { task, labels, ways } = run.settings;
-  if (out !== undefined) checkTarget(out, options);
+  const { task, labels, ways, backbone } = run.settings;
+  if (out !== undefined) await checkTarget(out, options);
+  if (explain && backbone.kind !== 'k-bert')
+    throw new KgError('KG_USAGE', 'This run injects no facts that --explain could show', 'Train it with --k-bert');
+  if (explain && out !== undefined && isBare(out))
+    throw new KgError('KG_USAGE', `${out} would hold bare predictions`, 'With --explain, write a .jsonl file');
   if ((ways === undefined) !== (options.support === undefined)) {
     throw ways === undefined
       ? new KgError('KG_USAGE', '--support is for few-shot runs', 'Leave it out')
@@ -74,9 +92,7 @@ export async function predictTask(options: PredictTaskOptions): Promise<TaskPred
   const decisions = await withDevice(options, (device) => new Predictor(model, device).decide(ready, options, support));
   const predictions = examples.map(({ at: { line, record }, id }, index): TaskPrediction => {
     const items = ready.items[index];
-    const explanation = explain
-      ? items.flatMap(({ sequences }) => sequences.flatMap((each) => each.explanation ?? []))
-      : undefined;
+    const explanation = explain ? explanationOf(items.flatMap(({ sequences }) => sequences)) : undefined;
     return { line, record, id, ...decisions[index], cut: items.some(({ cut }) => cut) || undefined, explanation };
   });
   if (out !== undefined) await writePredictions(predictions, out);

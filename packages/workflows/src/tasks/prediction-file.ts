@@ -12,9 +12,11 @@ const bare = ({ prediction }: TaskPrediction): string =>
     .join(' ')
     .replace(/[\t\r\n]+/g, ' ');
 
+export const isBare = (file: string): boolean => /\.(txt|tsv|csv)(\.gz)?$/i.test(file);
+
 function lineOf(prediction: TaskPrediction, file: string): string {
-  if (/\.(txt|tsv)(\.gz)?$/i.test(file)) return `${bare(prediction)}\n`;
-  if (!/\.csv(\.gz)?$/i.test(file)) return `${JSON.stringify(prediction)}\n`;
+  if (!isBare(file)) return `${JSON.stringify(prediction)}\n`;
+  if (!/\.csv(\.gz)?$/i.test(file)) return `${bare(prediction)}\n`;
   // An answer is the user's own text, and must not become a formula in a spreadsheet.
   const cell = bare(prediction);
   return stringify([[cell]], { escape_formulas: Number.isNaN(Number(cell)), quoted_empty: true });

@@ -76,13 +76,20 @@ export async function prepareAndReport(
   const of = `of ${examples.length} ${what}`;
   if (cut > 0) reporter.message(`${cut} ${of} were cut to ${model.settings.maxLength} tokens.`);
   if (windowed > 0) reporter.message(`${windowed} ${of} are read in several windows.`);
+  for (const [note, words] of Object.entries(model.backbone.notes ?? {})) {
+    const count = ready.counts[note];
+    // That no knowledge arrived is the most telling count of all.
+    if (count > 0 || note === 'withKnowledge')
+      reporter.message(`${count} ${of} (${((100 * count) / examples.length).toFixed(1)}%) ${words}.`);
+  }
   return ready;
 }
 
-/** `examples`, and how many of them were `cut`, were `windowed`, or have each of the backbone's notes. */
+/** `examples`, and how many of them were `cut`, were `windowed`, or have each of the backbone's notes. K-BERT adds `knowledgeShare`. */
 export type ExampleCounts = Record<string, number>;
 
 export const countsOf = ({ examples, counts }: ReadyExamples): ExampleCounts => ({
   examples: examples.length,
   ...counts,
+  ...('withKnowledge' in counts && { knowledgeShare: counts.withKnowledge / examples.length }),
 });
