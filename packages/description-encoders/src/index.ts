@@ -5,4 +5,3 @@ export { checkBiEncoderSettings, type BiEncoderSettings } from './bi-encoder/set
 export { TextModel, type TextScorerOptions } from './bi-encoder/trained';
 export { EntityTexts, type TextSources } from './entity-texts';
 export * from './kg-bert';
-export { TripleIndex } from './triple-index';

@@ -52,7 +52,7 @@ export function fitFactors(evidence: Evidence[], prior: number[]): number[] {
 async function fitBonuses({ hops, temperature, graph, scorer }: BonusFitting, control: JobControl): Promise<Bonuses> {
   const relationCount = graph.relations.ids.length;
   const entityCount = graph.entities.ids.length;
-  const index = new TripleIndex(graph.triples.train, entityCount);
+  const index = TripleIndex.of(graph);
   const queries = directedQueries(sampleTriples(graph.triples.valid, MOST_TRIPLES, 0), relationCount);
   const known = knownAnswers(graph, queries, [graph.triples.train, graph.triples.valid]);
   const evidence = Array.from(queries.answers, () => ({
@@ -116,7 +116,7 @@ export async function withNeighborBonus(
   control: JobControl = {},
 ): Promise<LinkScorer> {
   const bonuses = await keptBonuses(fitting, control);
-  const index = new TripleIndex(graph.triples.train, graph.entities.ids.length);
+  const index = TripleIndex.of(graph);
   const { ids } = graph.relations;
   return {
     async score(queries, candidates) {

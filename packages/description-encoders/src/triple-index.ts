@@ -1,4 +1,6 @@
-import type { IndexedTriples, Random } from 'keplm/core';
+import type { IndexedGraph, IndexedTriples, Random } from 'keplm/core';
+
+const built = new WeakMap<IndexedTriples, TripleIndex>();
 
 /** The training triples at each entity. */
 export class TripleIndex {
@@ -6,7 +8,13 @@ export class TripleIndex {
   private readonly starts: Uint32Array;
   private readonly rows: Int32Array;
 
-  constructor(
+  /** Of the graph's training triples. It is built once for them. */
+  static of({ entities, triples: { train } }: IndexedGraph): TripleIndex {
+    if (!built.has(train)) built.set(train, new TripleIndex(train, entities.ids.length));
+    return built.get(train)!;
+  }
+
+  private constructor(
     readonly triples: IndexedTriples,
     private readonly entityCount: number,
   ) {

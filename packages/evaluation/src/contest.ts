@@ -1,4 +1,12 @@
-import { KgError, range, silentReporter, type IndexedGraph, type IndexedTriples, type LinkScorer } from 'keplm/core';
+import {
+  KgError,
+  Random,
+  range,
+  silentReporter,
+  type IndexedGraph,
+  type IndexedTriples,
+  type LinkScorer,
+} from 'keplm/core';
 import {
   directedQueries,
   includesSorted,
@@ -62,6 +70,16 @@ export class Contest {
     const queries = directedQueries(triples, relationCount);
     const known = knownAnswers(graph, queries, [...new Set([...splits, heldOut])]);
     return new Contest(relationCount, queries, set, narrow(range(graph.entities.ids.length)), known.map(narrow));
+  }
+
+  /** With the answers and a fixed sample of the other candidates. Its figures are higher, and serve only to pick a model. */
+  amongAtMost(most: number): Contest {
+    const { relationCount, queries, candidates, known } = this;
+    if (candidates.length <= most) return this;
+    const chosen = new Set(queries.answers);
+    for (const random = new Random(0); chosen.size < most;) chosen.add(candidates[random.below(candidates.length)]);
+    const narrowed = known.map((answers) => answers.filter((entity) => chosen.has(entity)));
+    return new Contest(relationCount, queries, 'split', Int32Array.from(chosen).sort(), narrowed);
   }
 
   /** Visits a tile's worth of queries at a time. A text model asked about them again and again encodes them once. */

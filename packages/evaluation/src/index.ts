@@ -14,7 +14,7 @@ export { forEachBlock, type ScoringOptions, type TileSize } from './tiles';
 export { predictEntities, predictRelations, type Prediction, type PredictionOptions } from './predict';
 export { topCandidates, type Candidate } from './top-candidates';
 export { classifyTriples, labelledSplit, scoreTriples, type Classification } from './triple-classification';
-export type { CandidateSet, Reranking } from './contest';
+export { Contest, type CandidateSet, type Reranking } from './contest';
 export { ensembleScorer, type EnsembleScorer, type MemberWeights } from './ensemble/scorer';
 export { fitEnsemble, type EnsembleFit } from './ensemble/fit';
 export { corruptTriples, drawFalse } from './corruption';

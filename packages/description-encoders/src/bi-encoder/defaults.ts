@@ -2,7 +2,6 @@ import { Random, type IndexedGraph } from 'keplm/core';
 import { findModel } from 'keplm/embeddings';
 import { usualLearningRate, type Encoder } from 'keplm/encoder';
 import { definedOnly } from 'keplm/trainer';
-import { TripleIndex } from '../triple-index';
 import { BiEncoder } from './model';
 import { checkChoices, MOST_RELATION_TOKENS, shapeOf, textsPerTriple, type BiEncoderSettings } from './settings';
 import { StepSampler } from './step-sampler';
@@ -59,9 +58,9 @@ function usualTemperature(score: string, dim: number, variant: string): number {
 }
 
 /** Trial draws show how many tokens, vectors and queries go together on this graph, whichever of them was asked for. */
-async function measureSizes(model: BiEncoder, graph: IndexedGraph, index: TripleIndex, given: Given): Promise<Sizes> {
+async function measureSizes(model: BiEncoder, graph: IndexedGraph, given: Given): Promise<Sizes> {
   const { settings } = model;
-  const sampler = new StepSampler(model, graph, index);
+  const sampler = new StepSampler(model, graph);
   const byQueries = given.batchSize !== undefined && given.batchTokens === undefined;
   const usual = Math.max(given.passTokens ?? USUAL_TOKENS, given.passTokens ? 0 : 8 * settings.maxLength);
   const room = given.batchTokens ?? (byQueries ? Infinity : usual);
@@ -93,16 +92,14 @@ async function measureSizes(model: BiEncoder, graph: IndexedGraph, index: Triple
     batchTokens: (evenPasses(tokens) + spare) * passTokens,
     passTokens,
     passVectors: Math.max(Math.ceil(SLACK * vectors), textsPerTriple(settings), 1 + MOST_RELATION_TOKENS),
-    validateEvery: Number(((stepsBetween * queries) / ((2 * index.triples.length) / 3)).toPrecision(2)),
+    validateEvery: Number(((stepsBetween * queries) / ((2 * graph.triples.train.length) / 3)).toPrecision(2)),
   };
 }
 
-/** `index` is over the graph's training triples. */
 export async function defaultBiEncoderSettings(
   encoder: Encoder,
   graph: IndexedGraph,
   given: Given,
-  index = new TripleIndex(graph.triples.train, graph.entities.ids.length),
 ): Promise<BiEncoderSettings> {
   checkChoices(given);
   const dim = encoder.bert.config.hidden_size;
@@ -130,6 +127,6 @@ export async function defaultBiEncoderSettings(
     { ...unsized, ...definedOnly(given) } as BiEncoderSettings,
     graph.relations.ids.length,
   );
-  const sizes = await measureSizes(trial, graph, index, given);
+  const sizes = await measureSizes(trial, graph, given);
   return { ...unsized, ...sizes, epochs: 3 * sizes.validateEvery };
 }

@@ -2,7 +2,6 @@ import { Random, silentReporter, type IndexedGraph, type JobControl } from 'kepl
 import { parametersOf, saveEncoder, type Encoder, type TextList } from 'keplm/encoder';
 import type { Device } from 'keplm/engine';
 import type { Method, PlannedBatch, Run } from 'keplm/trainer';
-import type { TripleIndex } from '../triple-index';
 import { BiEncoderBatches, knowledgeTerm, type BiEncoderBatch } from './batches';
 import { BiEncoder } from './model';
 import { BiEncoderScoring } from './scorer';
@@ -14,8 +13,6 @@ import { TextValidation } from './validation';
 export interface BiEncoderParts {
   encoder: Encoder;
   graph: IndexedGraph;
-  /** Over the graph's training triples, where the caller has one already. */
-  index?: TripleIndex;
   /** Masked-LM text, a document each. Without it, the texts of training entities serve. */
   corpus?: TextList;
 }
@@ -26,7 +23,7 @@ export interface BiEncoderParts {
  * 2022). docs/kepler.md and docs/contrastive.md list the departures from both.
  */
 export function biEncoderMethod(
-  { encoder, graph, index, corpus }: BiEncoderParts,
+  { encoder, graph, corpus }: BiEncoderParts,
   run: Run<BiEncoderSettings>,
   device: Device,
   { reporter = silentReporter }: JobControl = {},
@@ -38,7 +35,7 @@ export function biEncoderMethod(
   const head = settings.mlmShare > 0 ? encoder.ensureMaskedLmHead(random, reporter) : undefined;
   const model = new BiEncoder(encoder, settings, graph.relations.ids.length);
   model.initialize(random);
-  const batches = new BiEncoderBatches(model, graph, new StepSampler(model, graph, index), device, corpus);
+  const batches = new BiEncoderBatches(model, graph, new StepSampler(model, graph), device, corpus);
   const validation =
     graph.triples.valid.length > 0
       ? new TextValidation(new BiEncoderScoring(model, device, graph.relations.ids), graph, model.conditionsAnchors)

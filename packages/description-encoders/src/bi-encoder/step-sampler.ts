@@ -63,9 +63,8 @@ export class StepSampler {
   constructor(
     private readonly model: BiEncoder,
     graph: IndexedGraph,
-    index?: TripleIndex,
   ) {
-    this.index = index ?? new TripleIndex(graph.triples.train, graph.entities.ids.length);
+    this.index = TripleIndex.of(graph);
     this.texts = new EntityTexts(graph.entities, !model.settings.paper);
     this.relationTexts = new EntityTexts(graph.relations, !model.settings.paper);
   }

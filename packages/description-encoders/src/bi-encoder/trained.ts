@@ -1,11 +1,10 @@
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { KgError, range, type IndexedGraph, type JobControl, type LinkScorer } from 'keplm/core';
+import { range, type IndexedGraph, type JobControl, type LinkScorer } from 'keplm/core';
 import { RelationTable, type ScoringModel } from 'keplm/embeddings';
-import { loadEncoder } from 'keplm/encoder';
 import { Parameter, type Device } from 'keplm/engine';
 import type { Run } from 'keplm/trainer';
 import { withNeighborBonus } from '../neighbor-bonus';
+import { loadRunEncoder } from '../run-encoder';
 import { FileShelf, MemoryShelf, type VectorShelf } from './entity-vectors';
 import { BiEncoder } from './model';
 import { BiEncoderScoring } from './scorer';
@@ -33,13 +32,7 @@ export class TextModel {
 
   /** `graph` is the run's own. */
   static async load(run: Run<BiEncoderSettings>, graph: IndexedGraph, device: Device): Promise<TextModel> {
-    if (!existsSync(run.path('encoder')))
-      throw new KgError(
-        'KG_NOT_FOUND',
-        `The run at ${run.folder} has no encoder yet`,
-        'Continue its training with --resume',
-      );
-    const encoder = await loadEncoder(run.path('encoder'));
+    const encoder = await loadRunEncoder(run);
     const model = new BiEncoder(encoder, run.settings, graph.relations.ids.length);
     await run.loadModel([...encoder.bert.parameters, ...model.ownParameters]);
     return new TextModel(run, graph, model, device);

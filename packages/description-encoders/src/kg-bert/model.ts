@@ -1,10 +1,9 @@
-import { existsSync } from 'node:fs';
-import { KgError, Random, type IndexedGraph } from 'keplm/core';
-import { loadEncoder } from 'keplm/encoder';
+import { Random, type IndexedGraph } from 'keplm/core';
 import type { Device } from 'keplm/engine';
 import type { RelationScorer, TripleScorer } from 'keplm/evaluation';
 import type { Run } from 'keplm/trainer';
 import { EntityTexts } from '../entity-texts';
+import { loadRunEncoder } from '../run-encoder';
 import { ClassifierScores, SequenceClassifier } from './classifier';
 import { relationTexts, Sequences, type GraphTexts } from './sequences';
 import type { KgBertSettings, KgBertTask } from './settings';
@@ -39,13 +38,7 @@ export async function loadKgBert(
   device: Device,
 ): Promise<(graph: IndexedGraph) => KgBertScorers> {
   const { task, maxLength } = run.settings;
-  if (!existsSync(run.path('encoder')))
-    throw new KgError(
-      'KG_NOT_FOUND',
-      `The run at ${run.folder} has no encoder yet`,
-      'Continue its training with --resume',
-    );
-  const encoder = await loadEncoder(run.path('encoder'));
+  const encoder = await loadRunEncoder(run);
   const classifier = new SequenceClassifier(encoder, classesOf(task, trained), new Random(0));
   await run.loadModel(classifier.parameters);
   return (graph) => {
