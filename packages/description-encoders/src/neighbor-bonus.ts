@@ -11,7 +11,7 @@ const MOST_NEIGHBORS = 5000;
 const MOST_TRIPLES = 3000;
 const MOST_HOPS = 8;
 const FITTING_ROUNDS = 50;
-/** A relation's bonuses are drawn to those of all relations as if by this many answers at each distance. */
+/** A relation's bonuses are drawn to those of all relations as if by this many answers in each band. */
 const PRIOR_ANSWERS = 1;
 
 export interface BonusFitting {
@@ -25,10 +25,26 @@ export interface BonusFitting {
   scorer: LinkScorer;
 }
 
-/** For each relation id, the bonuses of its tail and its head queries: one for each distance from 1. */
+/** For each relation id, the bonuses of its tail and its head queries: one for each band from 1. */
 type Bonuses = Record<string, [tail: number[], head: number[]]>;
 
-/** A validation query: how likely the model finds the candidates at each distance (0 is far), and where the answer is. */
+/**
+ * The entities near a query's anchor, each with its band: its distance, or `hops + 1` for one that has the asked
+ * relation with the anchor the other way round. All others are in band 0.
+ */
+function bandsAround(graph: IndexedGraph, anchor: number, relation: number, hops: number): Map<number, number> {
+  const index = TripleIndex.of(graph);
+  const relationCount = graph.relations.ids.length;
+  const bands = index.distancesFrom(anchor, hops, MOST_NEIGHBORS);
+  for (const [entity, distance] of bands) {
+    if (distance > 1) break;
+    const [head, tail] = relation < relationCount ? [entity, anchor] : [anchor, entity];
+    if (distance === 1 && index.has(head, relation % relationCount, tail)) bands.set(entity, hops + 1);
+  }
+  return bands;
+}
+
+/** A validation query: how likely the model finds the candidates of each band, and which has the answer. */
 export interface Evidence {
   masses: Float64Array;
   answerAt: number;
@@ -37,14 +53,14 @@ export interface Evidence {
 /** The factors on those masses under which the answers are most likely, by iterative scaling from `prior`. */
 export function fitFactors(evidence: Evidence[], prior: number[]): number[] {
   let factors = prior;
-  const answers = prior.map((_, distance) => evidence.filter(({ answerAt }) => answerAt === distance).length);
+  const answers = prior.map((_, band) => evidence.filter(({ answerAt }) => answerAt === band).length);
   for (let round = 0; round < FITTING_ROUNDS; round++) {
     const exposure = prior.map((factor) => PRIOR_ANSWERS / factor);
     for (const { masses } of evidence) {
-      const total = masses.reduce((sum, mass, distance) => sum + mass * factors[distance], 0);
-      masses.forEach((mass, distance) => (exposure[distance] += mass / total));
+      const total = masses.reduce((sum, mass, band) => sum + mass * factors[band], 0);
+      masses.forEach((mass, band) => (exposure[band] += mass / total));
     }
-    factors = exposure.map((exposed, distance) => (answers[distance] + PRIOR_ANSWERS) / exposed);
+    factors = exposure.map((exposed, band) => (answers[band] + PRIOR_ANSWERS) / exposed);
   }
   return factors;
 }
@@ -52,31 +68,30 @@ export function fitFactors(evidence: Evidence[], prior: number[]): number[] {
 async function fitBonuses({ hops, temperature, graph, scorer }: BonusFitting, control: JobControl): Promise<Bonuses> {
   const relationCount = graph.relations.ids.length;
   const entityCount = graph.entities.ids.length;
-  const index = TripleIndex.of(graph);
   const queries = directedQueries(sampleTriples(graph.triples.valid, MOST_TRIPLES, 0), relationCount);
   const known = knownAnswers(graph, queries, [graph.triples.train, graph.triples.valid]);
   const evidence = Array.from(queries.answers, () => ({
-    masses: new Float64Array(hops + 1),
+    masses: new Float64Array(hops + 2),
     answerAt: 0,
     peak: -Infinity,
   }));
   const note = (query: number, scores: Float32Array, from: number): void => {
     const found = evidence[query];
     const answer = queries.answers[query];
-    const distances = index.distancesFrom(queries.anchors[query], hops, MOST_NEIGHBORS);
+    const bands = bandsAround(graph, queries.anchors[query], queries.relations[query], hops);
     const peak = scores.reduce((most, score) => Math.max(most, score), found.peak);
     found.masses = found.masses.map((mass) => mass * Math.exp((found.peak - peak) / temperature));
-    Object.assign(found, { peak, answerAt: distances.get(answer) ?? 0 });
+    Object.assign(found, { peak, answerAt: bands.get(answer) ?? 0 });
     scores.forEach((score, at) => {
       const mass = Math.exp((score - peak) / temperature);
-      // Most candidates weigh too little for their distance to be worth looking up.
+      // Most candidates weigh too little for their band to be worth looking up.
       if (mass > 1e-9 && (from + at === answer || !includesSorted(known[query], from + at)))
-        found.masses[distances.get(from + at) ?? 0] += mass;
+        found.masses[bands.get(from + at) ?? 0] += mass;
     });
   };
   await forEachBlock(scorer, entityCount, queries, control, ({ forEachRow }) => forEachRow(note));
   const usable = (_: unknown, query: number): boolean => evidence[query].masses.some(Boolean);
-  const shared = fitFactors(evidence.filter(usable), new Array<number>(hops + 1).fill(1));
+  const shared = fitFactors(evidence.filter(usable), new Array<number>(hops + 2).fill(1));
   const bonusesOf = (relation: number): number[] => {
     const [far, ...near] = fitFactors(
       evidence.filter((found, query) => queries.relations[query] === relation && usable(found, query)),
@@ -116,7 +131,6 @@ export async function withNeighborBonus(
   control: JobControl = {},
 ): Promise<LinkScorer> {
   const bonuses = await keptBonuses(fitting, control);
-  const index = TripleIndex.of(graph);
   const { ids } = graph.relations;
   return {
     async score(queries, candidates) {
@@ -127,10 +141,10 @@ export async function withNeighborBonus(
         const relation = queries.relations[row];
         const id = ids.get(relation % ids.length);
         if (!Object.hasOwn(bonuses, id)) return;
-        const byDistance = [0, ...bonuses[id][+(relation >= ids.length)]];
-        for (const [entity, distance] of index.distancesFrom(anchor, fitting.hops, MOST_NEIGHBORS))
+        const byBand = [0, ...bonuses[id][+(relation >= ids.length)]];
+        for (const [entity, band] of bandsAround(graph, anchor, relation, fitting.hops))
           for (const column of columns.get(entity) ?? [])
-            scores[row * candidates.length + column] += byDistance[distance];
+            scores[row * candidates.length + column] += byBand[band];
       });
       return scores;
     },

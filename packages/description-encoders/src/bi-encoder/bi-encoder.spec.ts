@@ -356,11 +356,23 @@ describe('a step', () => {
 });
 
 describe('neighbour re-ranking', () => {
+const blind = { score: async ({ anchors }, candidates) => new Float32Array(anchors.length * candidates.length) };
+
   it('finds the factor under which the answers are most likely', () => {
     // Near candidates have a tenth of the mass and hold half the answers, so their odds need a factor of 9.
     const evidence = Array.from(range(4000), (query) => ({ masses: Float64Array.of(0.9, 0.1), answerAt: query % 2 }));
     const [far, near] = fitFactors(evidence, [1, 1]);
     expect(near / far).toBeCloseTo(9, 1);
+  });
+
+  it('tells a link that runs the other way from other links', async () => {
+    const link = (relation, from, to) => (at) => triple(`e${at + from} ${relation} e${at + to}`);
+    const pairs = Array.from(range(30), (pair) => 2 * pair);
+    const back = pairs.map(link('twin', 1, 0));
+    const train = [...pairs.map(link('twin', 0, 1)), ...pairs.map(link('next', 1, 2))];
+    const graph = indexGraph({ train, valid: back.slice(0, 20), test: back.slice(20) });
+    const scorer = await withNeighborBonus(blind, graph, { hops: 1, temperature: 1, folder: scratchFolder(), graph, scorer: blind });
+    expect((await evaluateLinks(scorer, graph, graph.triples.test)).mr).toBe(1);
   });
 
   it('learns from validation triples which distance a relation favours', async () => {
@@ -371,7 +383,7 @@ describe('neighbour re-ranking', () => {
       valid: skips.slice(0, 40),
       test: skips.slice(40),
     });
-    const blind = { score: async ({ anchors }, candidates) => new Float32Array(anchors.length * candidates.length) };
+    
     const scorer = await withNeighborBonus(blind, graph, {
       hops: 3,
       temperature: 1,
