@@ -70,6 +70,19 @@ it('does not give the answer away in a second gap', async () => {
   expect(relations[0].guesses[0].sentence).toBe('[MASK] feeds [MASK] .');
 });
 
+it("starts from the encoder's own guesses with an adapter, and learns others through it", async () => {
+  const [untrained, out] = ['untrained', 'fitted'].map((name) => join(scratchFolder(), name));
+  await pretrain({ method: 'k-adapter', encoder: taught, control: 'untrained', adapterDepth: 1, out: untrained });
+  const swapped = scratchFile('swapped.txt', 'oslo feeds ann .\nrome feeds bob .\n'.repeat(16));
+  async function guessed(steps) {
+    const options = { encoder: taught, data, adapters: [untrained], corpus: swapped, out, guesses: true, threads: 1 };
+    const { relations } = await probeEncoder({ ...options, steps });
+    return relations.at(-1).guesses.map(({ token }) => token);
+  }
+  expect(await guessed(0)).toEqual(['rome', 'oslo', 'oslo']);
+  expect(await guessed(150)).toEqual(['oslo', 'rome', 'rome']);
+});
+
 it('refuses an encoder with no masked-LM head, or with one that never had an update', async () => {
   const untaught = join(scratchFolder(), 'run');
   await teach(untaught, 0);

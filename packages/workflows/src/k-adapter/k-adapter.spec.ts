@@ -363,7 +363,7 @@ describe('using adapters', () => {
     expect(weightsFingerprint(adapter)).toBe(settings.backbone.adapters[0].fingerprint);
   });
 
-  it('probes through a layer that is fitted on text', async () => {
+  it('probes an encoder that has no masked-LM head, by fitting one', async () => {
     const data = scratchFolder();
     mkdirSync(join(data, 'Squad'));
     writeFileSync(
@@ -372,7 +372,7 @@ describe('using adapters', () => {
     );
     const options = { encoder, data, adapters: [linguistic.run], threads: 1 };
     await expect(probeEncoder(options)).rejects.toThrow('Give --corpus');
-    const corpus = scratchFile('text.txt', 'ann rome bob\n'.repeat(35));
-    expect((await probeEncoder({ ...options, corpus, steps: 40 })).p1).toBe(1);
+    const corpus = scratchFile('text.txt', 'ann rome bob\n'.repeat(32));
+    expect((await probeEncoder({ ...options, corpus, steps: 20 })).p1).toBe(1);
   });
 });

@@ -10,7 +10,6 @@ import { claimMemory, Run, train } from 'keplm/trainer';
 import { AdapterBackbone, freezeModule, FusedLmHead, weightsFingerprint } from 'keplm/zoo';
 import { Corpus } from '../corpus';
 import { mlmMethod, passShape, type MlmSettings } from '../mlm/method';
-import { holdOut } from '../mlm/order';
 import { loadFrozenAdapters } from './adapter-runs';
 
 export interface AdapterProbe {
@@ -23,6 +22,9 @@ export interface AdapterProbe {
   /** A run folder in which to keep the fitted layer. One that is there is continued. */
   out?: string;
 }
+
+/** Node, TF.js, ONNX Runtime, the tokenizer and a pass's logits. */
+const RUNTIME_BYTES = 500e6;
 
 const fittingSettings = (encoder: Encoder): MlmSettings => ({
   maxLength: encoder.maxLength(undefined, 128),
@@ -48,7 +50,6 @@ async function fit(
 ): Promise<void> {
   const { encoder, fusion } = backbone;
   const { out, steps, signal, reporter = silentReporter } = options;
-  if (corpus.length < 2) throw new KgError('KG_BAD_INPUT', 'The text is too short to hold any out', 'Give more lines');
   const fingerprint = createHash('sha256')
     .update(corpus.fingerprint + weightsFingerprint(backbone))
     .digest('hex')
@@ -56,17 +57,16 @@ async function fit(
   const defaults = fittingSettings(encoder);
   const run = await Run.plan({ out, resume: true, kind: 'adapter-probe', fingerprint, defaults, given: { steps } });
   const { model, step } = trainingMemory(encoder, passShape(run.settings));
-  claimMemory({ model: model / 3, pass: step }, 'Use a smaller encoder', reporter);
+  // The frozen encoder takes a quarter of what training it would, and keeps nothing for the backward pass.
+  claimMemory({ model: model / 3, pass: step / 2, runtime: RUNTIME_BYTES }, 'Use a smaller encoder', reporter);
 
   const head = new FusedLmHead(backbone, encoder.ensureMaskedLmHead(new Random(run.settings.seed), reporter));
   encoder.maskedLmHead = head;
   freezeModule(encoder.bert);
   if (head.isTrained) freezeModule(head);
-  const method = mlmMethod({ encoder, ...holdOut(corpus, new Random(run.settings.seed)) }, run, device, options);
-  await train({ ...method, parameters: parametersOf(fusion, head), exportModel: undefined }, run, device, {
-    reporter,
-    signal,
-  });
+  const method = mlmMethod({ encoder, training: corpus, valid: corpus }, run, device, options);
+  const fitting = { ...method, parameters: parametersOf(fusion, head), validation: undefined, exportModel: undefined };
+  await train(fitting, run, device, { reporter, signal });
 }
 
 /** The states for the encoder's masked-LM head to read, or undefined with no adapter. A head that it lacks is made. */
