@@ -15,6 +15,8 @@ export interface ReadDocumentsOptions {
   encoding?: string;
   /** Told of each stretch of the files that is read, as stored. `corpusBytes` gives the total. */
   onBytes?: (count: number) => void;
+  /** May refuse a document by throwing a `BadRow`, which is reported with its file and line. */
+  check?: (document: Document) => void;
 }
 
 /** The path itself or, for a folder, the files under it in the order of their names, less the hidden ones. */
@@ -58,11 +60,14 @@ export async function* readEachFile<Item>(
  */
 export async function* readDocuments(path: string, options: ReadDocumentsOptions = {}): AsyncGenerator<Document> {
   let found = false;
-  for await (const document of readEachFile(path, options, readFormat)) {
-    if (!/\S/.test(document.text)) continue;
-    found = true;
-    yield document;
-  }
+  yield* readEachFile(path, options, async function* (file, format) {
+    for await (const document of readFormat(file, format)) {
+      if (!/\S/.test(document.text)) continue;
+      found = true;
+      if (options.check) file.attempt(document, options.check, ({ text }) => text);
+      yield document;
+    }
+  });
   if (!found) {
     throw new InputError({ file: displayName(path) }, 'this file holds no text', 'Write one document on each line');
   }

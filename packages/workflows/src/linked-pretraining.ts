@@ -12,7 +12,7 @@ import { withDocuments, type DocumentSource, type DocumentSplit, type LinkedCorp
 import { splitJob, type TrainingJob } from './training-job';
 
 /** A method's options are these and its settings. */
-export interface LinkedJob extends TrainingJob, Partial<Omit<DocumentSource, 'cut' | 'accept'>> {
+export interface LinkedJob extends TrainingJob, Partial<Omit<DocumentSource, 'cut' | 'accept' | 'check'>> {
   /** A hub name, a Hugging Face folder or a run. */
   encoder: string;
 }
@@ -41,6 +41,8 @@ export interface LinkedRecipe<Settings extends LinkedSettings, Batch extends Fee
   kind: string;
   /** The method's own settings, and any shared ones that it sets otherwise. */
   defaults(encoder: Encoder): Omit<Settings, keyof LinkedSettings> & Partial<LinkedSettings>;
+  /** May refuse a document, as it is read, by throwing a `BadRow`. */
+  check?: DocumentSource['check'];
   /** Makes a document into examples. By default they are all its windows. */
   cut?(document: Document, settings: Settings): Iterable<Document>;
   /** Of anything else that a resumed run must find unchanged. */
@@ -140,5 +142,5 @@ export async function pretrainLinked<Settings extends LinkedSettings, Batch exte
   const cutting = overlaySettings({ ...defaultsFor(1), ...earlier?.settings }, given);
   const cut = (document: Document): Iterable<Document> =>
     recipe.cut?.(document, cutting) ?? windowsWithin(document, cutting.maxLength);
-  return withDocuments({ corpus, valid, store, format, encoding, commonWords, cut }, job, trainOn);
+  return withDocuments({ corpus, valid, store, format, encoding, commonWords, check: recipe.check, cut }, job, trainOn);
 }

@@ -1,5 +1,5 @@
 // How the answers of `kg query` look to people.
-import type { EntityCard, GraphStats, Neighbor, RankedEntity, TriplePage } from 'keplm/workflows';
+import type { EntityCard, GraphStats, LongTailEntity, Neighbor, RankedEntity, TriplePage } from 'keplm/workflows';
 import { printable, table, type Cell } from '../output';
 
 const BAR_CELLS = 40;
@@ -76,4 +76,10 @@ export function showTriples({ triples, more }: TriplePage): string {
 export function showLongTail(entities: RankedEntity[], shown: number): string {
   const rows = entities.slice(0, shown).map(({ id, name, neighbors }) => [id, name, neighbors]);
   return listing(['id', 'name', 'neighbours'], rows, entities.length > shown);
+}
+
+export function showCorpusLongTail(entities: LongTailEntity[], shown: number): string {
+  const columns = ['id', 'name', 'frequency', 'importance', 'connectivity', 'score'] as const;
+  const rows = entities.slice(0, shown).map((entity) => columns.map((column) => entity[column]));
+  return listing([...columns], rows, entities.length > shown);
 }

@@ -1,11 +1,11 @@
 import { Option, type Command } from 'commander';
-import { DEFAULT_LONG_TAIL_PERCENTILE, DIRECTIONS, SPLITS } from 'keplm/core';
+import { DIRECTIONS, SPLITS } from 'keplm/core';
 import * as workflows from 'keplm/workflows';
-import { positiveInteger, positiveNumber, wholeNumber } from '../arguments';
+import { positiveInteger, wholeNumber } from '../arguments';
 import { print } from '../output';
-import { listing, showCard, showLongTail, showNeighbors, showStats, showTriples } from './query-views';
+import { registerLongTail } from './query-long-tail';
+import { listing, showCard, showNeighbors, showStats, showTriples } from './query-views';
 
-const LONG_TAIL_ROWS_SHOWN = 50;
 const ENTITY = 'an id, a name or an alias';
 
 /** A command that works on an existing store. */
@@ -107,20 +107,11 @@ export function registerQuery(program: Command): void {
       ),
     );
 
-  define('long-tail', 'List the entities with the fewest neighbours', '--max-neighbors 2 --limit 20')
-    .option('--max-neighbors <n>', 'those with at most this many', wholeNumber)
-    .option(
-      '--percentile <p>',
-      `the least connected p% (default, with no bound: ${DEFAULT_LONG_TAIL_PERCENTILE})`,
-      positiveNumber,
-    )
-    .option('--type <type>', 'only entities of this type')
-    .option('--relation <relation>', 'only entities in a training triple of this relation')
-    .option('--limit <n>', `most rows (default: ${LONG_TAIL_ROWS_SHOWN}, or all with --json)`, wholeNumber)
-    .action(async (options, command) => {
-      const shown = options.limit ?? LONG_TAIL_ROWS_SHOWN;
-      // For people, one row past those shown tells whether there are more.
-      const limit = command.optsWithGlobals().json ? options.limit : shown + 1;
-      print(command, await workflows.longTail({ ...options, limit }), (rows) => showLongTail(rows, shown));
-    });
+  registerLongTail(
+    define(
+      'long-tail',
+      'List the entities with the fewest neighbours, or the rare ones of a corpus',
+      '--max-neighbors 2 --limit 20',
+    ),
+  );
 }

@@ -5,6 +5,7 @@ import { readExtractedPages } from '../wikipedia/extracted';
 import type { WikiPage } from '../wikipedia/page';
 import { readXmlPages } from '../wikipedia/xml';
 import { readConllu } from './conllu';
+import { parseEasyNlpLine } from './easynlp';
 import { readJsonDocuments } from './json';
 import { documentPerLine, parseMarkedText } from './lines';
 
@@ -22,6 +23,10 @@ async function* articles(pages: AsyncIterable<WikiPage>): AsyncGenerator<Documen
 const FORMATS = {
   'wikipedia-xml': { start: /^(<\?xml[^>]*>\s*)?<(mediawiki|page)[\s>]/, read: (file) => articles(readXmlPages(file)) },
   wikiextractor: { start: /^<doc [^>\n]*title="/, read: (file) => articles(readExtractedPages(file)) },
+  easynlp: {
+    start: /^\{(\s*['‘’“”]text['‘’“”]\s*:|.*repla?ced_entity_id['"‘’“”]\s*:)/,
+    read: documentPerLine(parseEasyNlpLine),
+  },
   json: { start: /^(\[\s*\]\s*$|(\[\s*)?\{\s*["}])/, read: readJsonDocuments },
   conllu: { start: /^(#.*\n+)*1(-\d+)?(\t[^\t\n]*){9}/, read: readConllu },
   // Marks may first appear anywhere in a file, and a line without them is plain text.

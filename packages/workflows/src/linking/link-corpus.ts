@@ -1,11 +1,12 @@
-import { createWriteStream, existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
-import { mkdir, rename, rm } from 'node:fs/promises';
-import { dirname, join, resolve, sep } from 'node:path';
+import { createWriteStream, existsSync, statSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
+import { join, sep } from 'node:path';
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 import { type Document, type JobControl, KgError } from 'keplm/core';
 import { type Linker, graphOfCorpus, linkDocuments } from 'keplm/corpus';
+import { isVacant, publish, realPath } from './publish';
 import { type CorpusFileOptions, type CorpusSource, loadLinker, openSource } from './source';
 
 export interface LinkOptions extends CorpusFileOptions, JobControl {
@@ -44,21 +45,6 @@ async function* jsonLines(values: AsyncIterable<unknown>): AsyncGenerator<string
     text = '';
   }
   yield text;
-}
-
-const realPath = (path: string): string => (existsSync(path) ? realpathSync(path) : resolve(path));
-
-/** A file or a folder gets its name only when it is whole. */
-async function publish(path: string, write: (draft: string) => Promise<void>): Promise<void> {
-  const target = realPath(path);
-  const draft = `${target}.${process.pid}.part`;
-  await mkdir(dirname(target), { recursive: true });
-  try {
-    await write(draft);
-    await rename(draft, target);
-  } finally {
-    await rm(draft, { recursive: true, force: true });
-  }
 }
 
 async function writeDocuments(documents: AsyncIterable<Document>, out: string | Writable): Promise<void> {
@@ -105,7 +91,7 @@ function checkOutputs({ corpus, out, facts }: LinkOptions): void {
   if (typeof out === 'string' && existsSync(out) && statSync(out).isDirectory()) {
     throw new KgError('KG_USAGE', `${out} is a folder`, 'Give --out a file');
   }
-  if (facts !== undefined && existsSync(facts) && !(statSync(facts).isDirectory() && !readdirSync(facts).length)) {
+  if (facts !== undefined && !isVacant(facts)) {
     throw new KgError('KG_EXISTS', `${facts} already exists`, 'Give --facts a new folder');
   }
 }
@@ -131,9 +117,7 @@ export async function linkCorpus(options: LinkOptions): Promise<LinkResult> {
   const { corpus, store, out, facts, commonWords, reporter, signal } = options;
   checkOutputs(options);
   const source = await openSource(corpus, options);
-  if (facts !== undefined && !source.repeatable && (corpus === '-' || existsSync(corpus))) {
-    throw new KgError('KG_USAGE', '--facts reads the corpus more than once', 'Give a file, not a pipe');
-  }
+  if (facts !== undefined) source.needTwice('--facts');
   const result: LinkResult = { documents: 0, mentions: 0, linkedMentions: 0, relations: 0, distantRelations: 0 };
   const linker = store === undefined || out === undefined ? undefined : await loadLinker({ store, reporter, signal });
   if (facts !== undefined) {

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { type Document, type JobControl, KgError, silentReporter } from 'keplm/core';
 import { Linker, type ReadDocumentsOptions, Redirects, corpusBytes, readDocuments } from 'keplm/corpus';
 import { type StoreOptions, withStore } from '../open-store';
@@ -8,11 +9,11 @@ export async function loadLinker({ store, ...control }: StoreOptions & JobContro
   return finish();
 }
 
-export type CorpusFileOptions = Pick<ReadDocumentsOptions, 'format' | 'encoding'>;
+export type CorpusFileOptions = Pick<ReadDocumentsOptions, 'format' | 'encoding' | 'check'>;
 
 export interface CorpusSource {
-  /** False for a pipe. */
-  repeatable: boolean;
+  /** Refuses a pipe, on behalf of the flag that would read it again. */
+  needTwice(flag: string): void;
   redirects: Redirects;
   /** One pass over the documents, whose progress has this label. */
   read(label: string): AsyncGenerator<Document>;
@@ -20,7 +21,7 @@ export interface CorpusSource {
 
 /** A corpus whose passes show progress and can be stopped. A Wikipedia dump's links follow its redirects. */
 export async function openSource(path: string, options: CorpusFileOptions & JobControl): Promise<CorpusSource> {
-  const { format, encoding, signal, reporter = silentReporter } = options;
+  const { format, encoding, check, signal, reporter = silentReporter } = options;
   const size = await corpusBytes(path);
   const startPass = (label: string): { reading: ReadDocumentsOptions; finish(): void } => {
     const task = reporter.task(label, size);
@@ -29,13 +30,17 @@ export async function openSource(path: string, options: CorpusFileOptions & JobC
       if (signal?.aborted) throw new KgError('KG_INTERRUPTED', 'Reading the corpus was stopped', 'Run it again');
       task.update((done += count));
     };
-    return { reading: { format, encoding, onBytes }, finish: () => task.finish() };
+    return { reading: { format, encoding, check, onBytes }, finish: () => task.finish() };
   };
   const first = startPass('Reading redirects');
   const redirects = size === undefined ? new Redirects() : await Redirects.read(path, first.reading);
   first.finish();
   return {
-    repeatable: size !== undefined,
+    needTwice(flag) {
+      // A missing file is left for the reader to report.
+      if (size === undefined && (path === '-' || existsSync(path)))
+        throw new KgError('KG_USAGE', `${flag} reads the corpus more than once`, 'Give a file, not a pipe');
+    },
     redirects,
     async *read(label) {
       const { reading, finish } = startPass(label);

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { type Document, type JobControl, KgError, Random, range, silentReporter } from 'keplm/core';
-import { type Linker, type SpotOptions, StringCounts, linkDocuments, withRoom } from 'keplm/corpus';
+import { type Linker, type SpotOptions, StringCounts, addMentions, linkDocuments, withRoom } from 'keplm/corpus';
 import { Corpus } from '../corpus';
 import { heldOutCount } from '../mlm/order';
 import { type CorpusFileOptions, loadLinker, openSource } from './source';
@@ -68,10 +68,7 @@ function drawGroups(groups: Int32Array, seed: number): (example: number) => bool
 
 function countMentions(documents: DocumentList): StringCounts {
   const counts = new StringCounts();
-  for (let index = 0; index < documents.length; index++) {
-    const { mentions, entities } = documents.get(index);
-    for (const { entity } of mentions) counts.add(entities[entity].id ?? entities[entity].name);
-  }
+  for (let index = 0; index < documents.length; index++) addMentions(counts, documents.get(index));
   return counts;
 }
 
@@ -84,11 +81,13 @@ export async function withDocuments<Result>(
   control: JobControl,
   use: (corpus: LinkedCorpus) => Promise<Result>,
 ): Promise<Result> {
-  const { corpus, valid, store, format, encoding, cut = (document) => [document] } = source;
+  const { corpus, valid, store, format, encoding, check, cut = (document) => [document] } = source;
   const linker = store === undefined ? undefined : await loadLinker({ store, ...control });
 
   async function spool(path: string, work: (examples: Corpus, groups: Int32Array) => Promise<Result>): Promise<Result> {
-    const documents = (await openSource(path, { format, encoding, ...control })).read(linker ? 'Linking' : 'Reading');
+    const documents = (await openSource(path, { format, encoding, check, ...control })).read(
+      linker ? 'Linking' : 'Reading',
+    );
     let groups: Int32Array = new Int32Array(0);
     let count = 0;
     async function* lines(): AsyncGenerator<string> {

@@ -2,14 +2,18 @@ import type { Command } from 'commander';
 import { fraction, nonNegativeNumber, positiveInteger } from '../../arguments';
 
 /** Adds the flags of every method that pretrains on linked documents. */
-export const withLinkedOptions = (command: Command): Command =>
+export const withLinkedOptions = (command: Command, usualBatchTokens = 1024): Command =>
   command
     .option('--corpus <path>', 'plain text, a document a line, or any annotated format (required)')
     .option('--store <store>', 'the graph that the text is linked to')
     .option('--valid <path>', 'a held-out corpus (default: a seeded share of the documents)')
     .option('--common-words', 'also link everyday words, as WordNet and HowNet call for')
     .option('--max-length <tokens>', 'the most tokens read together (default: 128)', positiveInteger)
-    .option('--batch-tokens <n>', 'tokens in a pass through the encoder (default: 1024)', positiveInteger)
+    .option(
+      '--batch-tokens <n>',
+      `tokens in a pass through the encoder (default: ${usualBatchTokens})`,
+      positiveInteger,
+    )
     .option('--dropout <rate>', "in the encoder (default: the encoder's own)", fraction)
     .option('--weight-decay <rate>', "AdamW's (default: 0.01)", nonNegativeNumber)
     .option('--clip-norm <norm>', 'the largest gradient norm; 0 turns it off (default: 1)', nonNegativeNumber);
