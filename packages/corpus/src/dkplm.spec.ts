@@ -68,6 +68,9 @@ describe("EasyNLP's corpus", () => {
     expect(await read(content)).toMatchObject([{ text: '阿司匹林可以缓解头痛。', mentions }]);
   });
 
+  it('is not taken for prose under a title', () =>
+    expect(read(`My corpus\n${line}`)).rejects.toThrow(/:1: expected \{/));
+
   it("keeps the text's own curly quotes", () => {
     expect(parseEasyNlpLine('{‘text’: ‘it’s ‘a’, ‘b’’, ‘relation_id’: []}').text).toBe('it’s ‘a’, ‘b’');
   });

@@ -14,6 +14,7 @@ const ROWS_SHOWN = 50;
 export function registerLongTail(command: Command): void {
   const ofCorpus = [
     new Option('--encoder <encoder>', 'measures semantic importance: a hub name, a Hugging Face folder or a run'),
+    new Option('--encoding <name>', 'of the corpus, such as gb18030 or utf-16le (default: utf-8)'),
     new Option('--common-words', 'also link everyday words, as WordNet and HowNet call for'),
     ...detectionOptions(),
   ];

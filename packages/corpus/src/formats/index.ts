@@ -24,7 +24,8 @@ const FORMATS = {
   'wikipedia-xml': { start: /^(<\?xml[^>]*>\s*)?<(mediawiki|page)[\s>]/, read: (file) => articles(readXmlPages(file)) },
   wikiextractor: { start: /^<doc [^>\n]*title="/, read: (file) => articles(readExtractedPages(file)) },
   easynlp: {
-    start: /^\{(\s*['‘’“”]text['‘’“”]\s*:|.*repla?ced_entity_id['"‘’“”]\s*:)/,
+    // On any early line, so that a title above the dicts is an error and does not turn them into prose.
+    start: /^\{\s*['‘’“”]text['‘’“”]\s*:|(^|\n)\{.*repla?ced_entity_id['"‘’“”]\s*:/,
     read: documentPerLine(parseEasyNlpLine),
   },
   json: { start: /^(\[\s*\]\s*$|(\[\s*)?\{\s*["}])/, read: readJsonDocuments },

@@ -21,6 +21,7 @@ function registerFiles(pretrain: Command): void {
     .requiredOption('--store <store>', 'the graph that the text is linked to')
     .requiredOption('--out <folder>', 'a new folder for the four files')
     .option('--valid <path>', 'the text of dev_corpus.txt (default: a seeded share of the documents)')
+    .option('--encoding <name>', 'of the corpus, such as gb18030 or utf-16le (default: utf-8)')
     .option('--common-words', 'also link everyday words, as WordNet and HowNet call for')
     .option('--max-length <tokens>', 'about the longest line (default: 128)', positiveInteger)
     .option('--seed <n>', 'for the held-out share and the facts (default: 0)', wholeNumber);
