@@ -1,11 +1,16 @@
-import { KgError } from 'keplm/core';
+import { KgError, type JobControl } from 'keplm/core';
 import { definedOnly, flagOf } from 'keplm/trainer';
-import type { KBertOptions } from '../k-bert/backbone';
+import { trainingFacts, type KBertOptions } from '../k-bert/backbone';
 import type { FinetuneOptions } from '../tasks/finetune';
 
 /** One of the models to compare. It may have a rate of its own. */
 export interface Arm extends Pick<FinetuneOptions, 'encoder' | 'backbone' | 'lr' | 'headRate'> {
   name: string;
+}
+
+export interface PinnedArm extends Arm {
+  /** For K-BERT: the fingerprint of its facts. */
+  graph?: string;
 }
 
 export interface ArmOptions extends Partial<Omit<KBertOptions, 'shuffleGraph'>> {
@@ -44,4 +49,17 @@ export function splitArms<Options extends ArmOptions>(options: Options): [Arm[],
   const twice = arms.find(({ name }, at) => arms.findIndex((arm) => arm.name === name) < at);
   if (twice) usage(`Two arms are called "${twice.name}"`, 'Give each its own name with --arm');
   return [arms, rest];
+}
+
+/** Reads each graph before anything trains, so that a slip in its name, or a change since a stop, shows at once. */
+export async function pinGraphs(arms: readonly Arm[], control: JobControl): Promise<PinnedArm[]> {
+  const graphs = new Map<string, string>();
+  const pinned: PinnedArm[] = [];
+  for (const arm of arms) {
+    const request = arm.backbone?.kind === 'k-bert' ? arm.backbone : undefined;
+    const key = `${request?.maxFacts} ${request?.store}`;
+    if (request && !graphs.has(key)) graphs.set(key, (await trainingFacts(request, control)).fingerprint());
+    pinned.push({ ...arm, graph: graphs.get(key) });
+  }
+  return pinned;
 }

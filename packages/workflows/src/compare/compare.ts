@@ -3,11 +3,9 @@ import { createReadStream, statSync } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { KgError, silentReporter } from 'keplm/core';
 import type { Metrics } from 'keplm/trainer';
-import type { KBertSettings } from 'keplm/zoo';
-import { checkStore } from '../k-bert/graph';
 import { finetune, type FinetuneOptions, type FinetuneResult } from '../tasks/finetune';
 import { splitJob } from '../training-job';
-import { GRAPH_ARMS, splitArms, type Arm, type ArmOptions } from './arms';
+import { GRAPH_ARMS, pinGraphs, splitArms, type Arm, type ArmOptions } from './arms';
 import { Ledger, type FinishedRun } from './ledger';
 import { estimate, estimateDifference, meanOf, type Estimate, type Outcome } from './statistics';
 import { encoderVerdict, findingOf, graphVerdict, type Difference } from './verdict';
@@ -51,9 +49,8 @@ async function hashOf(path: string | undefined): Promise<string | undefined> {
 }
 
 function finishedRun(arm: Arm, seed: number, result: FinetuneResult): FinishedRun {
-  const { metric, counts, trainSeconds, test, validation, jackknife = [], settings } = result;
-  const { graph } = settings.backbone as Partial<KBertSettings>;
-  return { arm, seed, metric, metrics: test ?? validation, jackknife, counts, trainSeconds, graph };
+  const { metric, counts, trainSeconds, test, validation, jackknife = [] } = result;
+  return { arm, seed, metric, metrics: test ?? validation, jackknife, counts, trainSeconds };
 }
 
 const scoredOf = ({ counts }: FinishedRun): FinishedRun['counts']['valid'] => counts.test ?? counts.valid;
@@ -99,14 +96,13 @@ function summarize(task: string, byArm: Map<string, FinishedRun[]>, ofGraph: boo
 
 /** Fine-tunes each arm with each seed, on the same examples, and says which differences are more than chance. */
 export async function compare(options: CompareOptions): Promise<Comparison> {
-  const [arms, rest] = splitArms(options);
+  const [asked, rest] = splitArms(options);
   const [job, { seeds = USUAL_SEEDS, seed: firstSeed = 0, ...shared }] = splitJob(rest);
   const { reporter = silentReporter } = job;
   if (!Number.isInteger(seeds) || seeds < 2)
     throw new KgError('KG_USAGE', `--seeds cannot be ${seeds}`, 'Give 2 or more, since one run shows no spread');
-  // A slip in a store's name should not wait for the arms before it to train.
-  for (const { backbone } of arms) if (backbone?.kind === 'k-bert') await checkStore(backbone.store);
   const [train, valid, test] = await Promise.all([shared.train, shared.valid, shared.test].map(hashOf));
+  const arms = await pinGraphs(asked, job);
   const ledger = await Ledger.open(job, { ...shared, train, valid, test }, arms);
 
   const byArm = new Map(arms.map(({ name }): [string, FinishedRun[]] => [name, []]));
@@ -115,7 +111,8 @@ export async function compare(options: CompareOptions): Promise<Comparison> {
   const [started, toRun] = [performance.now(), left];
   for (const [at, { arm, seed }] of plan.entries()) {
     if (!ledger.find(arm, seed)) {
-      const { name, ...model } = arm;
+      const { name, encoder, backbone, lr = shared.lr, headRate = shared.headRate } = arm;
+      const model = { encoder, backbone, lr, headRate };
       const minutes = Math.ceil((((performance.now() - started) / 60_000) * left) / (toRun - left));
       const timeLeft = left < toRun ? `; about ${minutes} min left` : '';
       reporter.message(`Run ${at + 1} of ${plan.length}: ${name}, seed ${seed}${timeLeft}.`);

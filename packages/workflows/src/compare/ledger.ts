@@ -7,19 +7,17 @@ import { InputError, KgError } from 'keplm/core';
 import { writeAtomically } from 'keplm/engine';
 import { flagOf, RUN_FILES, type Metrics, type RunTarget } from 'keplm/trainer';
 import type { FinetuneResult } from '../tasks/finetune';
-import type { Arm } from './arms';
+import type { Arm, PinnedArm } from './arms';
 
 const FORMAT_VERSION = 1;
 const FILES = { record: 'compare.json', runs: 'runs' };
 const KEPT_OF_A_RUN: string[] = [RUN_FILES.manifest, RUN_FILES.log];
 
 export interface FinishedRun extends Pick<FinetuneResult, 'metric' | 'counts' | 'trainSeconds'> {
-  arm: Arm;
+  arm: PinnedArm;
   seed: number;
   metrics: Metrics;
   jackknife: number[];
-  /** K-BERT's fingerprint of its facts. */
-  graph?: string;
 }
 
 interface ComparisonRecord {
@@ -91,11 +89,6 @@ export class Ledger {
   }
 
   async add(run: FinishedRun): Promise<void> {
-    const { name } = run.arm;
-    // A shuffled graph differs with the seed, and so only the true one can tell.
-    const isShuffled = run.arm.backbone?.kind === 'k-bert' && run.arm.backbone.shuffleGraph;
-    if (!isShuffled && this.record.runs.some(({ arm, graph }) => arm.name === name && graph !== run.graph))
-      this.refuse('was started on other facts than the graph now has');
     this.record.runs.push(asStored(run));
     await this.save();
   }
@@ -120,7 +113,7 @@ export class Ledger {
         this.refuse(`was started with another ${name === 'task' ? name : flagOf(name)}`);
     for (const arm of arms)
       if (runs.some((run) => run.arm.name === arm.name && !isDeepStrictEqual(run.arm, asStored(arm))))
-        this.refuse(`was started with another model as "${arm.name}"`);
+        this.refuse(`was started with another model or graph for "${arm.name}"`);
   }
 
   private refuse(difference: string): never {

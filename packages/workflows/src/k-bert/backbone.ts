@@ -2,7 +2,7 @@ import { KgError, silentReporter, type JobControl, type Random } from 'keplm/cor
 import { loadEncoder } from 'keplm/encoder';
 import type { TaskSettings } from 'keplm/tasks';
 import type { Run } from 'keplm/trainer';
-import { KBertBackbone, type KBertSettings, type TreeAblations } from 'keplm/zoo';
+import { KBertBackbone, type KBertSettings, type SubjectFacts, type TreeAblations } from 'keplm/zoo';
 import { lastingAddress, loadFacts, rememberedStore } from './graph';
 
 export interface KBertOptions extends TreeAblations {
@@ -20,23 +20,32 @@ export interface KBertRequest extends KBertOptions {
   kind: 'k-bert';
 }
 
+/** The facts that training would draw on. */
+export async function trainingFacts(
+  { store, maxFacts = 2, namesOnly }: KBertOptions,
+  control: JobControl,
+  shuffleSeed?: number,
+): Promise<SubjectFacts> {
+  if (!Number.isInteger(maxFacts) || maxFacts < 1)
+    throw new KgError('KG_USAGE', `--max-facts cannot be ${maxFacts}`, 'Give a whole number above 0');
+  const facts = await loadFacts(store, { maxFacts, namesOnly, shuffleSeed }, control);
+  if (facts.size > 0) return facts;
+  throw new KgError('KG_BAD_INPUT', 'The graph has no training fact to inject', 'Give another --store');
+}
+
 async function create(
   source: string,
-  { kind, store, maxFacts = 2, namesOnly, shuffleGraph, hardPositions, allVisible }: KBertRequest,
+  request: KBertRequest,
   random: Random,
   control: JobControl,
 ): Promise<KBertBackbone> {
-  if (!Number.isInteger(maxFacts) || maxFacts < 1)
-    throw new KgError('KG_USAGE', `--max-facts cannot be ${maxFacts}`, 'Give a whole number above 0');
-  const query = { maxFacts, namesOnly, shuffleSeed: shuffleGraph ? random.uint32() : undefined };
-  const facts = await loadFacts(store, query, control);
-  if (facts.size === 0)
-    throw new KgError('KG_BAD_INPUT', 'The graph has no training fact to inject', 'Give another --store');
+  const { kind, store, shuffleGraph, hardPositions, allVisible } = request;
+  const facts = await trainingFacts(request, control, shuffleGraph ? random.uint32() : undefined);
   const encoder = await loadEncoder(source, control);
   if (encoder.bert.layers.length < 2 && !allVisible)
     control.reporter?.message('With one layer, a fact reaches only its own mention, and cannot sway a whole text.');
   const graph = { store: lastingAddress(store), graph: facts.fingerprint() };
-  return new KBertBackbone(encoder, facts, { kind, ...graph, ...query, hardPositions, allVisible });
+  return new KBertBackbone(encoder, facts, { kind, ...graph, ...facts.query, hardPositions, allVisible });
 }
 
 /** The graph is read as it is now, so that a change to it needs no training. */

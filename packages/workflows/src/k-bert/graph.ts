@@ -9,18 +9,11 @@ import { withStore } from '../open-store';
 
 const THIS_MACHINE = ['localhost', '127.0.0.1', '[::1]'];
 
-const isFile = (store: string): boolean => statSync(store, { throwIfNoEntry: false })?.isFile() ?? false;
-
-/** Fails as `loadFacts` would for a store that cannot be opened. */
-export async function checkStore(store: string): Promise<void> {
-  if (!isFile(store)) await withStore(store, {}, async () => undefined);
-}
-
 /** A store's, or those of a file of triples. The store is closed again, so that it can be edited meanwhile. */
 export async function loadFacts(store: string, query: KnowledgeQuery, control: JobControl): Promise<SubjectFacts> {
   const read = (address: string): Promise<SubjectFacts> =>
     withStore(address, {}, (opened) => SubjectFacts.fromStore(opened, query, control));
-  if (!isFile(store)) return read(store);
+  if (!statSync(store, { throwIfNoEntry: false })?.isFile()) return read(store);
   const folder = await mkdtemp(join(tmpdir(), 'keplm-graph-'));
   try {
     const imported = join(folder, 'store');

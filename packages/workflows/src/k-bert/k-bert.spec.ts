@@ -155,6 +155,7 @@ describe('on a task whose labels only the graph knows', () => {
 
   it('K-BERT scores 0.95 on new entities, while plain BERT and a shuffled graph stay at chance', async () => {
     const [out, controller] = [scratchFolder(), new AbortController()];
+    const store = tsv('kinds.spo', factsOf(things));
     const job = { ...options, store, seeds: 2, out };
     const messages = [];
     const message = (text) => messages.push(text) && text.startsWith('Epoch') && controller.abort();
@@ -184,6 +185,8 @@ describe('on a task whose labels only the graph knows', () => {
     await expect(compare(job)).rejects.toMatchObject({ code: 'KG_EXISTS' });
     for (const change of [{ lr: 0.02 }, { test: valid }, { maxFacts: 1 }])
       await expect(compare({ ...job, ...change, resume: true })).rejects.toMatchObject({ code: 'KG_MISMATCH' });
+    writeFileSync(store, 'Q0x\tkind\tforest\n');
+    await expect(compare({ ...job, resume: true })).rejects.toThrow('another model or graph for "graph"');
   });
 
   it('an edited fact changes the tag of its subject alone, with no training', async () => {

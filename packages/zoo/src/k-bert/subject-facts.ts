@@ -40,7 +40,7 @@ export class SubjectFacts {
 
   private constructor(
     private readonly linker: Linker,
-    private readonly query: KnowledgeQuery,
+    readonly query: KnowledgeQuery,
   ) {
     this.counts = new Int32Array(linker.entityCount);
     this.starts = new Int32Array(linker.entityCount + 1);
