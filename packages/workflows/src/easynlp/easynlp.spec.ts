@@ -65,6 +65,33 @@ it.each([1, 33])('predicts a line of five consistent fields for each of %d rows'
   });
 });
 
+it("pretrains DKPLM on the tutorial's files, and fine-tunes from that as from any encoder", async () => {
+  const line = (at) =>
+    `{'text': '[ENT]${WORDS[at % 2]}[ENT] one two six one', 'relation_id': [1], 'replced_entity_id': [${1 + (at % 2)}]}`;
+  const corpus = scratchFile('train_corpus.txt', rows.map((_, at) => line(at)).join('\n'));
+  const [entities, relations] = ['0,0\n1,0\n0,1\n', '0,0\n1,1\n'].map((vectors) => scratchFile('emb.txt', vectors));
+  const start = (model) => `pretrain_model_name_or_path=${model}`;
+  const training = { checkpoint_dir: scratchFolder(), epoch_num: 1, micro_batch_size: 32, threads: 1 };
+  const { run } = await easyNlp({
+    ...training,
+    app_name: 'language_modeling',
+    tables: `${corpus},${corpus}`,
+    user_defined_parameters: `${start(encoder)} entity_emb_file=${entities} rel_emb_file=${relations}`,
+  });
+  const manifest = JSON.parse(readFileSync(join(run, 'run.json'), 'utf8'));
+  expect(manifest).toMatchObject({ kind: 'dkplm', settings: { lr: 5e-5, maxLength: 16, batchSize: 32 } });
+  const graph = scratchFile('graph.spo', 'good\tone\tsix\n');
+  const parameters = `${start(run)} kg_file=${graph}`;
+  const tuned = await easyNlp({
+    ...SHARED,
+    ...training,
+    tables: `${train},${dev}`,
+    checkpoint_dir: scratchFolder(),
+    user_defined_parameters: parameters,
+  });
+  expect([tuned.steps, tuned.counts.train.withKnowledge]).toEqual([2, 17]);
+});
+
 it('writes values as Python does', () => {
   const probability = 1 / (1 + Math.exp(2));
   expect([probability, -1, 1e-5, 1e-4, 0].map(pythonFloat32).join()).toBe('0.11920292,-1.0,1e-05,0.0001,0.0');
@@ -81,6 +108,6 @@ it.each([
   [{ user_defined_parameters: 'app_parameters=x' }, /parameter "app_parameters"/],
   [{ mode: 'predict', outputs: dev, output_schema: 'predictions' }, /^--outputs .* is an input/],
   [{ mode: 'train', user_defined_parameters: `pretrain_model_name_or_path=${encoder}` }, /another --checkpoint_dir/],
-])('names what is wrong with %j', async (change, message) => {
+])('names what is wrong with call %#', async (change, message) => {
   await expect(easyNlp({ ...SHARED, mode: 'evaluate', ...change })).rejects.toThrow(message);
 });

@@ -18,8 +18,7 @@ async function trainLanguageModel(options: EasyNlpOptions): Promise<TrainingResu
   const { first: corpus, valid } = tablesOf(options);
   const shared = { ...(await trainingOf(options)), encoder: encoderOf(options), corpus, valid };
   if (entityVectors === undefined) return pretrain({ method: 'mlm', ...shared, wholeWord: true });
-  const knowledge = { entityVectors, relationVectors };
-  return pretrain({ method: 'dkplm', ...shared, ...knowledge }) as Promise<TrainingResult>;
+  return pretrain({ method: 'dkplm', ...shared, entityVectors, relationVectors });
 }
 
 async function deviceOf({ device, worker_gpu: gpus = 0, reporter = silentReporter }: EasyNlpOptions): Promise<string> {
