@@ -7,6 +7,7 @@ import { printable } from './output';
 
 const FAILED = 1;
 const WRONG_CALL = 2;
+const LINGER_MS = 500;
 
 /** An address that is given where a file or an option belongs would be quoted back whole. */
 const withoutCredentials = (text: string): string => text.replace(/((?:bolt|neo4j)[+sc]*:\/\/?)\S*@/gi, '$1…@');
@@ -43,5 +44,7 @@ export async function main(args: string[]): Promise<void> {
     await createProgram().parseAsync(args, { from: 'user' });
   } catch (error) {
     process.exitCode = reportFailure(error);
+    // Neo4j's driver never closes its socket to a server that did not answer its greeting.
+    if (error instanceof KgError && error.code === 'KG_NETWORK') setTimeout(() => process.exit(), LINGER_MS).unref();
   }
 }
