@@ -10,6 +10,7 @@ import {
   readDataset,
   readGraph,
 } from 'keplm/ingest';
+import { isAddress } from './neo4j/address';
 import { type StoreOptions, withStore } from './open-store';
 import type { WikipediaCounts, WikipediaOptions } from './wikipedia-join/join';
 
@@ -71,7 +72,7 @@ async function openSources(options: ImportOptions & ReadOptions): Promise<AsyncI
 /** Adds graph files to a store, creating it if need be. If anything fails, the store is left as it was. */
 export async function importGraph(options: ImportOptions): Promise<ImportResult> {
   const { store, reporter, signal } = options;
-  const rejects = new RejectsFile(options.rejects ?? freeRejectsPath(resolve(store)));
+  const rejects = new RejectsFile(options.rejects ?? freeRejectsPath(resolve(isAddress(store) ? 'neo4j' : store)));
   const rejected = { triple: 0, text: 0 };
   const keepBadRow: ReadOptions['onBadRow'] = (row, holds) => {
     rejected[holds]++;
