@@ -11,7 +11,7 @@ export const detectionOptions = (): Option[] => [
   new Option('--max-connectivity <n>', 'counting stops here (default: 30)').argParser(positiveInteger),
   new Option(
     '--importance-layers <n>',
-    'layers that measure semantic importance; 0 leaves it out (default: a third)',
+    'layers that measure semantic importance; 0 leaves it out (default: all)',
   ).argParser(wholeNumber),
   new Option('--min-cosine <c>', 'importance is one over a cosine of at least this (default: 0.05)').argParser(
     positiveNumber,

@@ -86,7 +86,7 @@ function hashOf({ buffer, byteOffset, byteLength }: ArrayBufferView): string {
   return hash.digest('hex');
 }
 
-/** Names and descriptions usually take fewer tokens than the text. Importance keeps a copy of part of the encoder. */
+/** Names and descriptions usually take fewer tokens than the text. Importance keeps a copy of the encoder. */
 function graphMemory(encoder: Encoder, settings: DkplmSettings): Record<string, number> {
   const { model, step } = trainingMemory(encoder, passShapeOf(settings));
   return { names: step, importance: settings.importanceLayers === 0 ? 0 : model / 4 };

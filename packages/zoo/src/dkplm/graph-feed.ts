@@ -21,8 +21,11 @@ export interface GraphFeed extends Targets {
   negatives: Negatives;
 }
 
-export const decodedTokensOf = ({ ids }: Tokens, { specialIds }: Tokenizer): number[] =>
-  ids.filter((id) => !specialIds.has(id)).slice(0, DECODED_TOKENS);
+/** SentencePiece puts it before most Chinese names, and guessing it would pass for knowledge. */
+const BARE_SPACE = '▁';
+
+export const decodedTokensOf = ({ ids }: Tokens, tokenizer: Tokenizer): number[] =>
+  ids.filter((id) => !tokenizer.specialIds.has(id) && tokenizer.tokenOf(id) !== BARE_SPACE).slice(0, DECODED_TOKENS);
 
 /** Rounds up to one of four sizes in each doubling, and by at least two rows, so that shapes repeat. */
 function usualRows(rows: number): number {

@@ -44,7 +44,7 @@ export class SemanticImportance {
   /** Of the encoder as it is now. Undefined where the settings leave the signal out. */
   static of(encoder: Encoder, device: Device, settings: ImportanceSettings): SemanticImportance | undefined {
     const most = encoder.bert.layers.length;
-    const { importanceLayers: layers = Math.ceil(most / 3), minCosine = USUAL_MIN_COSINE } = settings;
+    const { importanceLayers: layers = most, minCosine = USUAL_MIN_COSINE } = settings;
     if (!(Number.isInteger(layers) && layers >= 0 && layers <= most))
       throw new KgError('KG_USAGE', `--importance-layers cannot be ${layers}`, `Give a whole number from 0 to ${most}`);
     if (!(minCosine > 0 && minCosine <= 1))

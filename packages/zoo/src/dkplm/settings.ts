@@ -3,7 +3,7 @@ import { LONG_TAIL_DEFAULTS, type LongTailSettings } from 'keplm/corpus';
 import type { LinkedSettings } from '../shared';
 
 export interface ImportanceSettings {
-  /** How many of the starting encoder's layers measure semantic importance: a third by default. 0 leaves it out. */
+  /** How many of the starting encoder's layers measure semantic importance: all by default. 0 leaves it out. */
   importanceLayers?: number;
   /** Importance is one over a cosine, which counts as at least this. */
   minCosine?: number;
