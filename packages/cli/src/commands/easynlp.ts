@@ -33,9 +33,12 @@ function integer(text: string): number {
 function logLines(result: EasyNlpResult): string[] {
   if (result.mode === 'predict') return [`Wrote ${result.examples} predictions to ${result.out}`];
   if (result.mode === 'train') {
-    const { accuracy, loss } = result.validation;
-    const saved = `Saved the model of step ${result.bestStep} to ${result.run}`;
-    return [`Eval loss: ${loss}`, ...(accuracy === undefined ? [] : [`Best score: ${accuracy}`]), saved];
+    const { accuracy, loss, mlmLoss = loss, mlmAccuracy } = result.validation;
+    const scores = Object.entries({ 'Eval loss': mlmLoss, Accuracy: mlmAccuracy, 'Best score': accuracy });
+    return [
+      ...scores.flatMap(([name, value]) => (value === undefined ? [] : [`${name}: ${value}`])),
+      `Saved the model of step ${result.bestStep} to ${result.run}`,
+    ];
   }
   const { seconds, examples, labels, metrics } = result;
   return [
