@@ -1,11 +1,11 @@
-import { createWriteStream, existsSync, realpathSync, statSync } from 'node:fs';
-import { mkdir, rename, rm } from 'node:fs/promises';
-import { dirname, extname } from 'node:path';
+import { createWriteStream, existsSync, statSync } from 'node:fs';
+import { extname } from 'node:path';
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 import { type JobControl, KgError, SPLITS, type Split, type StoredTriple, silentReporter } from 'keplm/core';
 import { type ExportFormat, exportFormatOf, parseExportFormat, writeTriples } from 'keplm/ingest';
+import { publish } from './linking/publish';
 import { type StoreOptions, withStore } from './open-store';
 
 export interface ExportOptions extends StoreOptions, JobControl {
@@ -28,17 +28,12 @@ export interface ExportResult {
 
 /** A file appears only when it is whole, so that a failed export cannot pass for a smaller graph. */
 async function writeWhole(text: AsyncIterable<string>, out: string): Promise<void> {
-  const path = existsSync(out) && statSync(out).isFile() ? realpathSync(out) : out;
-  const isDevice = existsSync(path) && !statSync(path).isFile();
-  const partial = isDevice ? path : `${path}.${process.pid}.part`;
-  await mkdir(dirname(path), { recursive: true });
-  try {
-    const file = createWriteStream(partial);
-    await (out.endsWith('.gz') ? pipeline(text, createGzip(), file) : pipeline(text, file));
-    if (!isDevice) await rename(partial, path);
-  } finally {
-    if (!isDevice) await rm(partial, { force: true });
-  }
+  const write = (path: string): Promise<void> => {
+    const file = createWriteStream(path);
+    return out.endsWith('.gz') ? pipeline(text, createGzip(), file) : pipeline(text, file);
+  };
+  const isDevice = existsSync(out) && !statSync(out).isFile();
+  await (isDevice ? write(out) : publish(out, write));
 }
 
 /** Writes a store's links and literals in a form that `importGraph` reads back the same. */

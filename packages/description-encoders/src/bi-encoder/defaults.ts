@@ -5,7 +5,7 @@ import { definedOnly } from 'keplm/trainer';
 import { BiEncoder } from './model';
 import { checkChoices, MOST_RELATION_TOKENS, shapeOf, textsPerTriple, type BiEncoderSettings } from './settings';
 import { StepSampler } from './step-sampler';
-import { MOST_VALIDATION_CANDIDATES } from './validation';
+import { validationSize } from './validation';
 
 type Given = Partial<BiEncoderSettings> & Pick<BiEncoderSettings, 'variant'>;
 type Sizes = Pick<BiEncoderSettings, 'batchSize' | 'batchTokens' | 'passTokens' | 'passVectors' | 'validateEvery'>;
@@ -85,7 +85,7 @@ async function measureSizes(model: BiEncoder, graph: IndexedGraph, given: Given)
   // A step of a stated size that turns out longer than any trial spills into a further pass, where it can.
   const spare = byQueries && settings.dropout === 0 && settings.loss === 'softmax' ? 1 : 0;
   // Validation encodes the entities, and a text costs a third as much there as in a step.
-  const validated = Math.min(sampler.texts.length, MOST_VALIDATION_CANDIDATES);
+  const validated = validationSize(graph).candidates;
   const stepsBetween = Math.max(MIN_STEPS_BETWEEN_VALIDATIONS, (VALIDATION_PAYOFF * validated) / (3 * texts));
   return {
     batchSize: queries,

@@ -1,7 +1,7 @@
 import type { IndexedGraph } from 'keplm/core';
 import { trainingMemory, type Encoder } from 'keplm/encoder';
 import { passesPerStep, shapeOf, type BiEncoderSettings } from './settings';
-import { MOST_VALIDATION_CANDIDATES } from './validation';
+import { validationSize } from './validation';
 
 /** Node, TF.js, ONNX Runtime, the tokenizer and the ranker's tile of scores. */
 const RUNTIME_BYTES = 500e6;
@@ -11,9 +11,10 @@ const SCORE_COPIES = 8;
 /** Bytes that training needs, part by part. */
 export function biEncoderMemory(
   encoder: Encoder,
-  { entities, triples }: IndexedGraph,
+  graph: IndexedGraph,
   settings: BiEncoderSettings,
 ): Record<string, number> {
+  const { entities, triples } = graph;
   const { passTokens, passVectors, batchSize, mlmShare, loss } = settings;
   const shape = shapeOf(passTokens * (1 + mlmShare), settings);
   const { model, step } = trainingMemory(encoder, shape);
@@ -23,7 +24,7 @@ export function biEncoderMemory(
     model,
     step: step + 4 * (SCORE_COPIES * scores + passes * passTokens * (passVectors + shape.length)),
     // Those of validation, and the ranker's tile of them.
-    'entity vectors': 8 * Math.min(entities.ids.length, MOST_VALIDATION_CANDIDATES) * encoder.bert.config.hidden_size,
+    'entity vectors': 8 * validationSize(graph).candidates * encoder.bert.config.hidden_size,
     // Three indexes for a triple, and its row filed under both its ends.
     graph: (20 * triples.train.length) / 3 + 60 * entities.ids.length + (entities.descriptions?.bytes.length ?? 0),
     runtime: RUNTIME_BYTES,

@@ -4,9 +4,14 @@ import type { Validation } from 'keplm/trainer';
 import { MemoryShelf } from './entity-vectors';
 import type { BiEncoderScoring } from './scorer';
 
-/** Validation on a larger graph ranks among a sample of this many entities. */
-export const MOST_VALIDATION_CANDIDATES = 50_000;
+/** Up to this many entities, validation encodes them all, and the run keeps their vectors. */
+const MOST_ENCODED = 50_000;
 const MOST_TRIPLES = 5000;
+const SAMPLED = { triples: 1000, candidates: 5000 };
+
+export const validationSize = ({ entities }: IndexedGraph): typeof SAMPLED =>
+  entities.ids.length <= MOST_ENCODED ? { triples: MOST_TRIPLES, candidates: entities.ids.length } : SAMPLED;
+
 const TIMED_TEXTS = 256;
 /** Of validation's time beyond encoding: ranking, and writing the model. */
 const TIME_MARGIN = 1.15;
@@ -25,9 +30,8 @@ export class TextValidation implements Validation {
     private readonly encodesQueries: boolean,
   ) {
     const { valid } = graph.triples;
-    this.contest = Contest.of(graph, valid, sampleTriples(valid, MOST_TRIPLES, 0)).amongAtMost(
-      MOST_VALIDATION_CANDIDATES,
-    );
+    const { triples, candidates } = validationSize(graph);
+    this.contest = Contest.of(graph, valid, sampleTriples(valid, triples, 0)).amongAtMost(candidates);
   }
 
   async run(control: JobControl): Promise<Record<string, number>> {
