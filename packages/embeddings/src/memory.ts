@@ -1,10 +1,9 @@
 import { optimizerStateSizes } from 'keplm/engine';
+import { RUNTIME_BYTES } from 'keplm/trainer';
 import type { GraphSize } from './defaults';
 import { candidateCount } from './batches';
 import type { EmbeddingSettings } from './settings';
 
-/** Node, TF.js, ONNX Runtime and the ranker's tile of scores. */
-const RUNTIME_BYTES = 450e6;
 /** Arrays alive at the peak of a step, of [batch, candidates] and of [batch or candidates, dim]. */
 const SCORE_COPIES = 4;
 const VECTOR_COPIES = 16;

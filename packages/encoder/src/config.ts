@@ -46,7 +46,9 @@ const SUPPORTED: Record<string, unknown[]> = {
 export const firstPosition = ({ model_type: type, pad_token_id: padding }: EncoderConfig): number =>
   type === 'bert' ? 0 : Number(padding ?? 1) + 1;
 
-export function checkConfig(fields: Record<string, unknown>, file: string, encoderName: string): EncoderConfig {
+export function checkConfig(stored: Record<string, unknown>, file: string, encoderName: string): EncoderConfig {
+  // Outside its pretraining, EasyNLP's DKPLM is a plain BERT.
+  const fields = stored.model_type === 'dkplm' ? { ...stored, model_type: 'bert' } : stored;
   for (const [name, supported] of Object.entries(SUPPORTED)) {
     if (supported.includes(fields[name] ?? supported[0])) continue;
     throw new KgError(

@@ -13,7 +13,7 @@ export {
 } from './layer';
 export { loadEncoder } from './load';
 export { MaskedLmHead, maskPassages, maskTokens, type MaskedBatch } from './masked-lm';
-export { trainingMemory } from './memory';
+export { maskedLmMemory, trainingMemory } from './memory';
 export { LayerNorm, Linear, parametersOf, randomize, type Module } from './modules';
 export { encoderToOnnx } from './onnx';
 export { packAll, Packer, packTightly, type BatchShape, type PackedBatch, type Span } from './packing';

@@ -1,4 +1,4 @@
-export { claimMemory } from './memory';
+export { claimMemory, RUNTIME_BYTES } from './memory';
 export type { Method, Metrics, PlannedBatch, Validation } from './method';
 export { Run, RUN_FILES, type RunManifest, type RunRequest, type RunTarget } from './run';
 export { definedOnly, flagOf, overlaySettings, type Budget, type TrainingSettings } from './settings';

@@ -1,6 +1,9 @@
 import { totalmem } from 'node:os';
 import { formatBytes, KgError, type Reporter } from 'keplm/core';
 
+/** Node, TF.js, ONNX Runtime, and a tokenizer or the ranker's tile of scores. */
+export const RUNTIME_BYTES = 450e6;
+
 /** States what a job needs, part by part, and refuses it before any work if the machine or its container has less. */
 export function claimMemory(parts: Record<string, number>, remedy: string, reporter: Reporter): void {
   const total = Object.values(parts).reduce((sum, bytes) => sum + bytes, 0);

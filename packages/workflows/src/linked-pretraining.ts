@@ -4,9 +4,9 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { KgError, silentReporter, type Document, type JobControl, type Reporter } from 'keplm/core';
 import type { Linker } from 'keplm/corpus';
-import { loadEncoder, saveEncoder, trainingMemory, usualLearningRate, type Encoder } from 'keplm/encoder';
+import { loadEncoder, saveEncoder, maskedLmMemory, usualLearningRate, type Encoder } from 'keplm/encoder';
 import { withDevice, type Device, type Feeds } from 'keplm/engine';
-import { claimMemory, overlaySettings, Run, RUN_FILES, train, type TrainingResult } from 'keplm/trainer';
+import { claimMemory, overlaySettings, Run, RUN_FILES, RUNTIME_BYTES, train, type TrainingResult } from 'keplm/trainer';
 import { passShapeOf, windowsWithin, type LinkedMethod, type LinkedSettings } from 'keplm/zoo';
 import { withDocuments, type DocumentSource, type DocumentSplit, type LinkedCorpus } from './linking/with-documents';
 import { splitJob, type TrainingJob } from './training-job';
@@ -56,10 +56,6 @@ export interface LinkedRecipe<Settings extends LinkedSettings, Batch extends Fee
 
 /** Some twenty times as many as are usually held out. */
 const WINDOWS_BETWEEN_VALIDATIONS = 10_000;
-/** Node, TF.js, ONNX Runtime and the tokenizer. */
-const RUNTIME_BYTES = 400e6;
-/** Masked LM's bytes for each token of a pass and each word of the vocabulary. */
-const LOGIT_BYTES = 2.5;
 
 const sharedDefaults = (encoder: Encoder, windows: number): LinkedSettings => ({
   maxLength: encoder.maxLength(undefined, 128),
@@ -77,11 +73,7 @@ const sharedDefaults = (encoder: Encoder, windows: number): LinkedSettings => ({
 });
 
 function usualMemory(encoder: Encoder, settings: LinkedSettings): Record<string, number> {
-  const shape = passShapeOf(settings);
-  const { model, step } = trainingMemory(encoder, shape);
-  const logits = LOGIT_BYTES * shape.rows * shape.length * encoder.bert.config.vocab_size;
-  // Each pass after a step's first writes its gradients beside the sum so far.
-  return { model, pass: step + logits + model / 4, runtime: RUNTIME_BYTES };
+  return { ...maskedLmMemory(encoder, passShapeOf(settings)), runtime: RUNTIME_BYTES };
 }
 
 /** Every option that `LinkedJob` does not name is a setting, so a method first takes out any paths of its own. */

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { KgError, Random, silentReporter } from 'keplm/core';
-import { loadEncoder, trainingMemory, usualLearningRate, type Encoder } from 'keplm/encoder';
+import { loadEncoder, maskedLmMemory, usualLearningRate, type Encoder } from 'keplm/encoder';
 import { withDevice } from 'keplm/engine';
-import { claimMemory, Run, train, type TrainingResult } from 'keplm/trainer';
+import { claimMemory, Run, RUNTIME_BYTES, train, type TrainingResult } from 'keplm/trainer';
 import { Corpus, type TextSource } from './corpus';
 import { mlmMethod, passShape, type MlmSettings } from './mlm/method';
 import { heldOutCount, holdOut } from './mlm/order';
@@ -28,10 +28,6 @@ const USUAL = { maxLength: 128, batchSize: 32, batchTokens: 1024 };
 /** Passages between validations: as a multiple of the held-out ones, and at least. */
 const VALIDATION_PAYOFF = 20;
 const MIN_PASSAGES_BETWEEN_VALIDATIONS = 3200;
-/** Node, TF.js, ONNX Runtime and the tokenizer. */
-const RUNTIME_BYTES = 400e6;
-/** Bytes for each token of a pass and each word of the vocabulary: 15% are picked, and each has a few float32 arrays. */
-const LOGIT_BYTES = 2.5;
 
 function defaultSettings(encoder: Encoder, training: number, heldOut: number): MlmSettings {
   const between = Math.max(MIN_PASSAGES_BETWEEN_VALIDATIONS, VALIDATION_PAYOFF * heldOut);
@@ -52,11 +48,7 @@ function defaultSettings(encoder: Encoder, training: number, heldOut: number): M
 }
 
 function memoryOf(encoder: Encoder, settings: MlmSettings): Record<string, number> {
-  const shape = passShape(settings);
-  const { model, step } = trainingMemory(encoder, shape);
-  const logits = LOGIT_BYTES * shape.rows * shape.length * encoder.bert.config.vocab_size;
-  // Each pass after a step's first writes its gradients beside the sum so far.
-  return { model, pass: step + logits + model / 4, runtime: RUNTIME_BYTES };
+  return { ...maskedLmMemory(encoder, passShape(settings)), runtime: RUNTIME_BYTES };
 }
 
 export async function pretrainMlm(options: MlmOptions): Promise<MlmResult> {

@@ -17,7 +17,7 @@ export const withRunOptions = (command: Command): Command =>
       positiveInteger,
     )
     .option('--graph-store <store>', 'work on this other graph, whose entities a text run need not have seen')
-    .option('--store <store>', 'refuse unless this store holds the data that the run was trained on');
+    .option('--store <store>', "refuse unless this store holds the run's data; for a K-BERT run, another graph");
 
 type Action<Runs> = (runs: Runs, command: Command) => Promise<void>;
 

@@ -1,10 +1,9 @@
 import type { IndexedGraph } from 'keplm/core';
 import { trainingMemory, type Encoder } from 'keplm/encoder';
+import { RUNTIME_BYTES } from 'keplm/trainer';
 import { passesPerStep, shapeOf, type BiEncoderSettings } from './settings';
 import { validationSize } from './validation';
 
-/** Node, TF.js, ONNX Runtime, the tokenizer and the ranker's tile of scores. */
-const RUNTIME_BYTES = 500e6;
 /** Arrays of [queries, vectors] alive at the peak of a step. */
 const SCORE_COPIES = 8;
 

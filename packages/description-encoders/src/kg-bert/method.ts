@@ -3,7 +3,7 @@ import { Random, type IndexedGraph } from 'keplm/core';
 import { packTightly, pooledBatch, saveEncoder, trainingMemory, type Encoder, type PooledBatch } from 'keplm/encoder';
 import { crossEntropy, hostTensor, type Device, type HostTensor } from 'keplm/engine';
 import type { EntityPair } from 'keplm/evaluation';
-import type { Method, PlannedBatch, Run } from 'keplm/trainer';
+import { RUNTIME_BYTES, type Method, type PlannedBatch, type Run } from 'keplm/trainer';
 import { batchLimit, ClassifierScores, SequenceClassifier, slotsFor } from './classifier';
 import { ExampleSampler, type Examples } from './examples';
 import { classesOf, kgBertTexts } from './model';
@@ -20,8 +20,6 @@ export interface KgBertBatch {
 
 /** A larger step is made of several passes, so that memory does not grow with the batch size. */
 const PASS_TOKENS = 2048;
-/** Node, TF.js, ONNX Runtime and the tokenizer. */
-const RUNTIME_BYTES = 500e6;
 
 /** Bytes that training needs, part by part. */
 export function kgBertMemory(

@@ -25,6 +25,7 @@ import {
   flagOf,
   Run,
   RUN_FILES,
+  RUNTIME_BYTES,
   train,
   type Metrics,
   type TrainingResult,
@@ -69,8 +70,6 @@ export interface FinetuneResult extends TrainingResult {
 const USUAL = { batchSize: 32, epochs: 3, maxLength: 256 };
 /** A small data set gets more epochs, up to the most, so that it gets this many steps. */
 const SHORTEST = { steps: 200, mostEpochs: 20 };
-/** Node, TF.js, ONNX Runtime and the tokenizer. */
-const RUNTIME_BYTES = 400e6;
 const BACKBONE_STREAM = 2 ** 29;
 
 function defaultSettings(

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { Random, type GraphStore, type JobControl, type Mention } from 'keplm/core';
-import { LINK_COUNT, Linker, StringCounts } from 'keplm/corpus';
+import { LINK_COUNT, Linker, StringTable } from 'keplm/corpus';
 import { stopIfAborted } from 'keplm/tasks';
 
 export interface KnowledgeQuery {
@@ -31,7 +31,7 @@ const valueOf = (literal: string): string => /^"(.*)"(@[\w-]+|\^\^<.*>)$/s.exec(
 /** K-BERT's knowledge query: finds subjects in a text, and gives the first few training facts of each in words. */
 export class SubjectFacts {
   /** Relations and literal values, in words. */
-  private readonly words = new StringCounts().strings;
+  private readonly words = new StringTable();
   private readonly counts: Int32Array;
   /** [entities + 1]: where each subject's facts start. */
   private readonly starts: Int32Array;
