@@ -20,7 +20,7 @@ export interface BiEncoderParts {
 /**
  * KEPLER (Wang et al., 2021): an entity's embedding is its encoded description, and one encoder learns a scoring
  * function over those beside masked LM. With other settings it is the contrastive recipe, after SimKGC (Wang et al.,
- * 2022). docs/kepler.md and docs/contrastive.md list the departures from both.
+ * 2022). docs/kepler.md lists the departures from both.
  */
 export function biEncoderMethod(
   { encoder, graph, corpus }: BiEncoderParts,
