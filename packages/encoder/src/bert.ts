@@ -24,6 +24,9 @@ export interface StackOptions {
 /** Enough to make a softmax weight exactly zero, and finite, so that a row of padding yields no NaN. */
 const MASKED = 1e9;
 
+/** From a mask [rows, length, length] to what a layer adds to its attention logits. */
+export const maskBiasOf = (mask: tf.Tensor): tf.Tensor => tf.expandDims(tf.mul(tf.sub(mask, 1), MASKED), 1);
+
 /**
  * BERT (Devlin et al., 2019), and so RoBERTa and XLM-RoBERTa, which differ only in where their positions start.
  * Parameters have the names of transformers' `BertModel`. States are flat: a row a token.
@@ -73,8 +76,7 @@ export class Bert implements Module {
   /** The layer stack, over any states that `mask` [rows, length, length] describes. */
   runLayers(states: tf.Tensor, mask: tf.Tensor, { read, tap, context = {} }: StackOptions = {}): tf.Tensor {
     const layout = new HeadLayout(mask.shape[0], mask.shape[1]!, this.config.num_attention_heads);
-    const maskBias = tf.expandDims(tf.mul(tf.sub(mask, 1), MASKED), 1);
-    const shared = { layout, maskBias, context, rates: this.dropout };
+    const shared = { layout, maskBias: maskBiasOf(mask), context, rates: this.dropout };
     return this.layers.reduce((input, layer, at) => {
       const outputs = layer.apply(input, { ...shared, read: layer === this.layers.at(-1) ? read : undefined });
       tap?.(outputs, at);

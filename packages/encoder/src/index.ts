@@ -1,4 +1,4 @@
-export { Bert, type EncoderInputs, type StackOptions } from './bert';
+export { Bert, maskBiasOf, type EncoderInputs, type StackOptions } from './bert';
 export { guessClozes, type Cloze, type ClozeGuess, type ClozeOptions } from './cloze';
 export type { EncoderConfig } from './config';
 export { Embedder, type TextList } from './embedder';

@@ -16,6 +16,7 @@ export const RUN_FILES = {
   checkpoint: 'checkpoint.safetensors',
   log: 'metrics.jsonl',
   encoder: 'encoder',
+  adapter: 'adapter.safetensors',
   /** A folder for whatever is worked out from the model and worth keeping. It is emptied when the model changes. */
   cache: 'cache',
 } as const;

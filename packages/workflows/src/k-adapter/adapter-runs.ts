@@ -2,11 +2,11 @@ import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { KgError } from 'keplm/core';
 import type { Encoder } from 'keplm/encoder';
-import { Run } from 'keplm/trainer';
+import { Run, RUN_FILES } from 'keplm/trainer';
 import { freezeModule, loadAdapter, type Adapter } from 'keplm/zoo';
 import { RUN_KIND, trainsAdapter, type KAdapterSettings } from './settings';
 
-export const adapterFileOf = (run: string): string => join(run, 'adapter.safetensors');
+export const adapterFileOf = (run: string): string => join(run, RUN_FILES.adapter);
 
 /** Begins the names of its parameters. */
 export const adapterName = (index: number): string => `adapters.${index}`;

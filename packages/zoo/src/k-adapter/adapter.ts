@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { KgError, type Random } from 'keplm/core';
-import { HeadLayout, Layer, Linear, parametersOf, type EncoderConfig, type Module } from 'keplm/encoder';
+import { HeadLayout, Layer, Linear, maskBiasOf, parametersOf, type EncoderConfig, type Module } from 'keplm/encoder';
 import type { Parameter } from 'keplm/engine';
 
 export interface AdapterShape {
@@ -20,7 +20,6 @@ const PROJECTION_DEVIATION = 0.0002;
 /** Over the root of the width: BERT's 0.02 at the paper's 768. At 0.02, a narrow layer's attention starts nearly mute. */
 const LAYER_DEVIATION = 0.02 * Math.sqrt(768);
 const LAYER_NORM_EPSILON = 1e-5;
-const MASKED = 1e9;
 
 /** What is not asked for keeps the paper's proportion to the backbone. */
 export function adapterShape(config: EncoderConfig, asked: Partial<AdapterShape> = {}): AdapterShape {
@@ -93,7 +92,7 @@ export class Adapter implements Module {
   apply(tapped: readonly tf.Tensor[], mask: tf.Tensor, read: tf.Tensor): tf.Tensor {
     const shared = {
       layout: new HeadLayout(mask.shape[0], mask.shape[1]!, this.shape.heads),
-      maskBias: tf.expandDims(tf.mul(tf.sub(mask, 1), MASKED), 1),
+      maskBias: maskBiasOf(mask),
       rates: { hidden: this.dropout, attention: this.dropout },
       context: {},
     };
