@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Random } from 'keplm/core';
 import { Encoder, saveEncoder, trainTokenizer } from 'keplm/encoder';
 import { expectClose, kg, scratchFile, scratchFolder } from 'keplm/testing';
-import { easyNlp } from 'keplm/workflows';
+import { easyNlp } from '../index';
 import { pythonFloat, pythonFloat32, pythonString } from './python-text';
 
 const WORDS = ['good', 'bad', 'one', 'two', 'six'];

@@ -5,7 +5,7 @@ import { Random, silentReporter } from 'keplm/core';
 import { loadEncoder, Packer, saveEncoder } from 'keplm/encoder';
 import { hostTensor, openDevice, SafetensorsFile, writeSafetensors } from 'keplm/engine';
 import { expectClose, kgJson, scratchFile, scratchFolder } from 'keplm/testing';
-import { evaluateTask, finetune, importGraph, initEncoder, pretrain, probeEncoder } from 'keplm/workflows';
+import { evaluateTask, finetune, importGraph, initEncoder, pretrain, probeEncoder } from '../index';
 import {
   Adapter,
   AdapterBackbone,

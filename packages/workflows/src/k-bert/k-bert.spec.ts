@@ -6,7 +6,7 @@ import { Encoder, Packer, saveEncoder, trainTokenizer } from 'keplm/encoder';
 import { withDevice } from 'keplm/engine';
 import { Framer, PlainBackbone, Predictor, taskKindOf, TaskModel } from 'keplm/tasks';
 import { expectClose, kg, kgJson, scratchFile, scratchFolder } from 'keplm/testing';
-import { compare, finetune, importGraph, predictTask } from 'keplm/workflows';
+import { compare, finetune, importGraph, predictTask } from '../index';
 import { KBertBackbone, sentenceTree, treeInputs } from 'keplm/zoo';
 import { estimate, estimateDifference, studentFactor } from '../compare/statistics';
 import { graphVerdict } from '../compare/verdict';

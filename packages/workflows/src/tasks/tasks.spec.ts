@@ -6,7 +6,7 @@ import { Encoder, loadEncoder, saveEncoder, trainTokenizer } from 'keplm/encoder
 import { withDevice } from 'keplm/engine';
 import { Framer, PlainBackbone, Predictor, readExamples, splitExamples, taskKindOf, TaskModel } from 'keplm/tasks';
 import { dataPath, describeWithData, expectClose, kg, scratchFile, scratchFolder } from 'keplm/testing';
-import { evaluateTask, finetune, predictTask } from 'keplm/workflows';
+import { evaluateTask, finetune, predictTask } from '../index';
 
 const [NAMES, PLACES, FILLERS] = ['ann bob cy', 'rome oslo lima', 'one two six ten red big'].map((all) =>
   all.split(' '),
