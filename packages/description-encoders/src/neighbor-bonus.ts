@@ -143,8 +143,7 @@ export async function withNeighborBonus(
         if (!Object.hasOwn(bonuses, id)) return;
         const byBand = [0, ...bonuses[id][+(relation >= ids.length)]];
         for (const [entity, band] of bandsAround(graph, anchor, relation, fitting.hops))
-          for (const column of columns.get(entity) ?? [])
-            scores[row * candidates.length + column] += byBand[band];
+          for (const column of columns.get(entity) ?? []) scores[row * candidates.length + column] += byBand[band];
       });
       return scores;
     },

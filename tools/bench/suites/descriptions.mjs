@@ -20,10 +20,14 @@ async function prepare(dataDir, scratch, name) {
   const [store, file] = [join(scratch, name), join(scratch, `${name}.json`)];
   await keplm.importGraph({ paths: [join(dataDir, name)], store });
   const { entities, relations, triples } = await keplm.loadGraph({ store, descriptions: true });
-  const textsOf = (vocabulary) => Array.from({ length: vocabulary.ids.length }, (_, at) => new EntityTexts(vocabulary).get(at));
+  const textsOf = (vocabulary) =>
+    Array.from({ length: vocabulary.ids.length }, (_, at) => new EntityTexts(vocabulary).get(at));
   const rowsOf = (ids) => Array.from({ length: ids.length / 3 }, (_, row) => [...ids.subarray(3 * row, 3 * row + 3)]);
   const splits = Object.entries(triples).map(([split, ids]) => [split, rowsOf(ids)]);
-  writeFileSync(file, JSON.stringify({ entities: textsOf(entities), relations: textsOf(relations), ...Object.fromEntries(splits) }));
+  writeFileSync(
+    file,
+    JSON.stringify({ entities: textsOf(entities), relations: textsOf(relations), ...Object.fromEntries(splits) }),
+  );
   return { store, file };
 }
 
@@ -33,7 +37,8 @@ async function timeSteps(options, steps) {
   const marks = [];
   // With the length in epochs, the share done counts queries.
   const task = (label) => ({
-    update: (share) => label === 'Training' && marks.push({ share, at: performance.now() / 1000 }) > steps && stop.abort(),
+    update: (share) =>
+      label === 'Training' && marks.push({ share, at: performance.now() / 1000 }) > steps && stop.abort(),
     finish() {},
   });
   const job = { ...options, epochs: 1, validateEvery: 1, signal: stop.signal, reporter: { message() {}, task } };
@@ -52,7 +57,13 @@ async function rates(dataDir, scratch, common) {
     ['the contrastive recipe', { method: 'contrastive' }, 'simkgc', 'PyTorch, SimKGC'],
   ]) {
     const ours = (await timeSteps({ ...common, ...options, store }, STEPS)) / 2;
-    const { queries, seconds } = runPeer('description_steps.py', [recipe, ENCODER, file, MAX_LENGTH, PEER_SECONDS.rate]);
+    const { queries, seconds } = runPeer('description_steps.py', [
+      recipe,
+      ENCODER,
+      file,
+      MAX_LENGTH,
+      PEER_SECONDS.rate,
+    ]);
     rows.push({ work, unit: 'triples/s', ours, peerName, peer: queries / 2 / seconds });
   }
   return rows;
@@ -65,7 +76,14 @@ async function timeToQuality(dataDir, scratch, common) {
     const { validation, trainSeconds } = await keplm.pretrain({ ...common, ...KEPLER, store, steps });
     if (validation.mrr < peer.mrr && trainSeconds < peer.seconds) continue;
     const work = `KEPLER on UMLS to the peer's validation MRR of ${peer.mrr.toFixed(3)} (ours: ${validation.mrr.toFixed(3)})`;
-    return { work, unit: 's', ours: trainSeconds, peerName: 'PyTorch, six passes a triple', peer: peer.seconds, lowerIsBetter: true };
+    return {
+      work,
+      unit: 's',
+      ours: trainSeconds,
+      peerName: 'PyTorch, six passes a triple',
+      peer: peer.seconds,
+      lowerIsBetter: true,
+    };
   }
 }
 
@@ -75,7 +93,11 @@ async function atScale(scratch, common) {
     const { paths } = generateGraph({ out: join(scratch, 'files'), scale: 1 });
     await keplm.importGraph({ paths: [paths.train, paths.valid, paths.test], text: [paths.text], store });
   }
-  const { seconds, megabytes, result } = callInNewProcess('pretrain', { ...common, method: 'kepler', store, steps: STEPS }, { withResult: true });
+  const { seconds, megabytes, result } = callInNewProcess(
+    'pretrain',
+    { ...common, method: 'kepler', store, steps: STEPS },
+    { withResult: true },
+  );
   return [
     { work: `Wikidata5M's size: ${STEPS} steps`, unit: 's', ours: result.trainSeconds },
     { work: 'the whole run, with loading and validation', unit: 's', ours: seconds },

@@ -118,12 +118,7 @@ describe('the knowledge loss', () => {
     ['in L1', { score: 'transe' }, {}, [1, 3, 6]],
     ['in L2', { score: 'transe-l2' }, {}, [1, 3, Math.sqrt(20)]],
     ['less the other known answers', { score: 'transe' }, { known: [1, 2] }, [1, 6]],
-    [
-      'with a margin and the self negative',
-      { score: 'transe', selfNegatives: true, margin: 0.5 },
-      {},
-      [1.5, 2, 3, 6],
-    ],
+    ['with a margin and the self negative', { score: 'transe', selfNegatives: true, margin: 0.5 }, {}, [1.5, 2, 3, 6]],
   ])('is a softmax over the distances of h + r to the candidates, %s', async (_, settings, query, distances) =>
     expectClose(
       await lossOf({ loss: 'softmax', temperature: 2, ...settings }, [4, 2, 3, -2], [{ ...forTail, ...query }]),
@@ -356,7 +351,7 @@ describe('a step', () => {
 });
 
 describe('neighbour re-ranking', () => {
-const blind = { score: async ({ anchors }, candidates) => new Float32Array(anchors.length * candidates.length) };
+  const blind = { score: async ({ anchors }, candidates) => new Float32Array(anchors.length * candidates.length) };
 
   it('finds the factor under which the answers are most likely', () => {
     // Near candidates have a tenth of the mass and hold half the answers, so their odds need a factor of 9.
@@ -371,7 +366,13 @@ const blind = { score: async ({ anchors }, candidates) => new Float32Array(ancho
     const back = pairs.map(link('twin', 1, 0));
     const train = [...pairs.map(link('twin', 0, 1)), ...pairs.map(link('next', 1, 2))];
     const graph = indexGraph({ train, valid: back.slice(0, 20), test: back.slice(20) });
-    const scorer = await withNeighborBonus(blind, graph, { hops: 1, temperature: 1, folder: scratchFolder(), graph, scorer: blind });
+    const scorer = await withNeighborBonus(blind, graph, {
+      hops: 1,
+      temperature: 1,
+      folder: scratchFolder(),
+      graph,
+      scorer: blind,
+    });
     expect((await evaluateLinks(scorer, graph, graph.triples.test)).mr).toBe(1);
   });
 
@@ -383,7 +384,7 @@ const blind = { score: async ({ anchors }, candidates) => new Float32Array(ancho
       valid: skips.slice(0, 40),
       test: skips.slice(40),
     });
-    
+
     const scorer = await withNeighborBonus(blind, graph, {
       hops: 3,
       temperature: 1,

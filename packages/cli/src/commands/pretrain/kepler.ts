@@ -47,7 +47,6 @@ export function registerKepler(pretrain: Command): void {
     example: `${EXAMPLE}kepler`,
     options: (command) =>
       withSharedOptions(command, {
-        
         maxLength: 64,
         mlmShare: 0.08,
         margin: '0; γ of the logistic loss, 4',
