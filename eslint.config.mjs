@@ -20,7 +20,8 @@ const MAY_IMPORT = {
   'description-encoders': MODEL_PACKAGES,
   tasks: ['core', 'ingest', 'corpus', 'engine', 'trainer', 'encoder', 'evaluation'],
   zoo: [...MODEL_PACKAGES, 'corpus', 'tasks', 'description-encoders'],
-  workflows: [...MODEL_PACKAGES, 'store', 'store-neo4j', 'corpus', 'tasks', 'description-encoders', 'zoo'],
+  report: ['core'],
+  workflows: [...MODEL_PACKAGES, 'store', 'store-neo4j', 'corpus', 'tasks', 'description-encoders', 'zoo', 'report'],
   cli: ['core', 'workflows'],
 };
 

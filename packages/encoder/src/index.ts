@@ -11,7 +11,7 @@ export {
   type AttentionProjection,
   type LayerOutputs,
 } from './layer';
-export { loadEncoder } from './load';
+export { loadEncoder, readEncoderConfig, withEncoderFiles } from './load';
 export { MaskedLmHead, maskPassages, maskTokens, type MaskedBatch } from './masked-lm';
 export { maskedLmMemory, trainingMemory } from './memory';
 export { LayerNorm, Linear, parametersOf, randomize, type Module } from './modules';

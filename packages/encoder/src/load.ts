@@ -105,22 +105,32 @@ class ModelFiles {
   }
 }
 
-function openFiles(name: string, control: JobControl): ReturnType<ModelFiles['open']> {
-  const open = (find: FindFile): ReturnType<ModelFiles['open']> => new ModelFiles(name, find).open();
+/** Gives `work` the files of a Hugging Face folder, of a run's encoder, or of a model on the hub. */
+export function withEncoderFiles<Result>(
+  name: string,
+  control: JobControl,
+  work: (find: FindFile) => Promise<Result>,
+): Promise<Result> {
   const inRun = join(name, RUN_ENCODER_FOLDER);
-  if (existsSync(name)) return open(filesIn(existsSync(join(inRun, 'config.json')) ? inRun : name));
+  if (existsSync(name)) return work(filesIn(existsSync(join(inRun, 'config.json')) ? inRun : name));
   if (!HUB_NAME.test(name))
     throw new KgError(
       'KG_NOT_FOUND',
       `There is no folder "${name}"`,
       'Give --encoder a Hugging Face folder, a run or a hub name',
     );
-  return new HubModel(name, control).use(open);
+  return new HubModel(name, control).use(work);
 }
+
+/** A model's `config.json` as it is written, unchecked. It is empty where there is none. */
+export const readEncoderConfig = (name: string, control: JobControl = {}): Promise<Record<string, unknown>> =>
+  withEncoderFiles(name, control, async (find) => readJson(await find('config.json')));
 
 /** `name` is a Hugging Face folder, a run that trained an encoder, or else a model on the hub. No weight is left random. */
 export async function loadEncoder(name: string, control: JobControl = {}): Promise<Encoder> {
-  const { config, tokenizer, weights } = await openFiles(name, control);
+  const { config, tokenizer, weights } = await withEncoderFiles(name, control, (find) =>
+    new ModelFiles(name, find).open(),
+  );
   const encoder = new Encoder(new Bert(config), tokenizer);
   const unused = await readWeights(weights, encoder);
   if (unused.length > 0)

@@ -60,6 +60,9 @@ export * from './easynlp/jobs';
 export * from './kg-bert/jobs';
 export * from './linking/jobs';
 export * from './neo4j/jobs';
+export * from './entity-bert/jobs';
+export * from './mama/jobs';
+export * from './report/jobs';
 export * from './tasks/jobs';
 
 export type { DeviceCheck, DeviceFinding } from './check-devices';

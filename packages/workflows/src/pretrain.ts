@@ -8,6 +8,12 @@ const JOBS = {
   'kg-bert': lazy(async () => (await import('./kg-bert/pretrain')).pretrainKgBert),
   dkplm: lazy(async () => (await import('./dkplm/pretrain')).pretrainDkplm),
   'k-adapter': lazy(async () => (await import('./k-adapter/pretrain')).pretrainKAdapter),
+  luke: lazy(async () => (await import('./luke/pretrain')).pretrainLuke),
+  erica: lazy(async () => (await import('./erica/pretrain')).pretrainErica),
+  cofee: lazy(async () => (await import('./cofee/pretrain')).pretrainCofee),
+  'entity-bert': lazy(async () => (await import('./entity-bert/pretrain')).pretrainEntityBert),
+  spe: lazy(async () => (await import('./spe/pretrain')).pretrainSpe),
+  kgplm: lazy(async () => (await import('./kgplm/pretrain')).pretrainKgplm),
 };
 
 export type PretrainMethod = keyof typeof JOBS;

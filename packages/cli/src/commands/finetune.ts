@@ -9,13 +9,15 @@ import { withLayoutOptions } from './task-run';
 
 const HELP = `
 Tasks:
-  classify  a label or a number for one text or a pair
-  rank      the order of a question's answers
-  tag       named entities, in BIO or BIOES tags
-  type      the types of a marked mention
-  relation  the relation between two marked mentions; few-shot with --ways
-  choice    one of a question's choices
-  qa        the stretch of a passage that answers a question
+  classify      a label or a number for one text or a pair
+  rank          the order of a question's answers
+  tag           named entities, in BIO or BIOES tags; --head bio, span or mrc
+  type          the types of a marked mention
+  relation      the relation between two marked mentions; few-shot with --ways
+  doc-relation  the relations between all the entities of a document
+  joint         a sentence's entities, and the relations between them
+  choice        one of a question's choices
+  qa            the stretch of a passage that answers a question
 
 Example:
   kg finetune classify --encoder bert-base-uncased --train train.tsv --valid dev.tsv --out runs/reviews`;
@@ -25,6 +27,7 @@ const commaList = (text: string): string[] => text.split(/,(?![^(]*\))/).map((la
 
 export interface BackboneFlags extends Partial<KBertOptions> {
   kBert?: boolean;
+  plainEncoder?: boolean;
   adapter?: string[];
   fusion?: 'concat' | 'sum';
 }
@@ -34,16 +37,19 @@ function usage(problem: string, remedy: string): never {
 }
 
 function withBackbone(flags: FinetuneOptions & BackboneFlags): FinetuneOptions {
-  const { adapter: adapters = [], fusion, kBert, ...others } = flags;
+  const { adapter: adapters = [], fusion, kBert, plainEncoder, ...others } = flags;
   const { store, maxFacts, namesOnly, shuffleGraph, hardPositions, allVisible, ...options } = others;
   const graph = { store, maxFacts, namesOnly, shuffleGraph, hardPositions, allVisible };
   if (fusion && adapters.length === 0) usage('--fusion joins adapters, and there is none', 'Give --adapter');
+  if (plainEncoder && (kBert || adapters.length > 0))
+    usage('--plain-encoder does not combine with --k-bert or --adapter', 'Give one of them');
   if (kBert) {
     if (adapters.length > 0) usage('--k-bert and --adapter do not combine', 'Give one of them');
     if (store === undefined) usage('K-BERT needs a graph', 'Give --store');
     return { ...options, backbone: { kind: 'k-bert', ...graph, store } };
   }
   if (Object.values(graph).some(Boolean)) usage('Only K-BERT reads a graph', 'Give --k-bert, or leave out its flags');
+  if (plainEncoder) return { ...options, backbone: { kind: 'plain' } };
   return adapters.length > 0 ? { ...options, backbone: { kind: 'adapters', adapters, fusion } } : options;
 }
 
@@ -98,6 +104,7 @@ export function registerFinetune(parent: Command): void {
     .argument('<task>', 'see below')
     .option('--encoder <encoder>', `where to start: ${ENCODER_HELP} (required)`)
     .option('--adapter <run>', 'a run of kg pretrain k-adapter; may be repeated', repeated)
+    .option('--plain-encoder', "leave out a LUKE, Entity-BERT or SPE model's own parts")
     .option('--k-bert', "splice facts of --store into the texts, here and in the run's predictions")
     .option('--shuffle-graph', "a control for K-BERT: deal the graph's facts out at random");
   withFinetuningOptions(withBackboneOptions(command))

@@ -18,6 +18,10 @@ import { registerCompare } from './compare';
 import { registerEasyNlp } from './easynlp';
 import { registerQuery } from './query';
 import { registerSplit } from './split';
+import { registerWords } from './words';
+import { registerExtract } from './extract';
+import { registerReport } from './report';
+import { registerServe } from './serve';
 
 /** Each adds its commands to `kg`, in the order that `--help` shows. */
 export const COMMANDS: ((program: Command) => void)[] = [
@@ -30,15 +34,19 @@ export const COMMANDS: ((program: Command) => void)[] = [
   registerTrain,
   registerEncoder,
   registerLink,
+  registerWords,
   registerPretrain,
   registerFinetune,
   registerCompare,
   registerEasyNlp,
   registerProbe,
+  registerExtract,
   registerEval,
   registerPredict,
   registerExportEmbeddings,
   registerExportOnnx,
+  registerReport,
+  registerServe,
   registerNeo4j,
   registerDoctor,
 ];

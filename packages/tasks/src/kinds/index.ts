@@ -7,6 +7,10 @@ import { choice } from './choice';
 import { classify } from './classify';
 import { fewShot } from './few-shot';
 import { relation, type } from './mentions';
+import { spanTag } from './span-tag';
+import { mrcTag } from './mrc-tag';
+import { docRelation } from './doc-relation';
+import { joint } from './joint';
 import { qa } from './qa';
 import { rank } from './rank';
 import { tag } from './tag';
@@ -15,9 +19,11 @@ import { tag } from './tag';
 const TASKS: Record<string, Record<string, TaskKind>> = {
   classify: { linear: classify },
   rank: { linear: rank },
-  tag: { bio: tag },
+  tag: { bio: tag, span: spanTag, mrc: mrcTag },
   type: { linear: type },
   relation: { linear: relation, prototype: fewShot },
+  'doc-relation': { bilinear: docRelation },
+  joint: { span: joint },
   choice: { linear: choice },
   qa: { linear: qa },
 };

@@ -1,0 +1,6 @@
+import type { Command } from 'commander';
+
+// PLACEHOLDER
+export function registerCofee(pretrain: Command): void {
+  void pretrain;
+}

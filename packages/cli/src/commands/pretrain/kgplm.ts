@@ -1,0 +1,6 @@
+import type { Command } from 'commander';
+
+// PLACEHOLDER
+export function registerKgplm(pretrain: Command): void {
+  void pretrain;
+}

@@ -1,0 +1,6 @@
+import type { Command } from 'commander';
+
+// PLACEHOLDER
+export function registerReport(program: Command): void {
+  void program;
+}

@@ -1,0 +1,4 @@
+import { tag } from './tag';
+
+// PLACEHOLDER
+export const joint = tag;

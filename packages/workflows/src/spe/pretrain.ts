@@ -1,0 +1,7 @@
+import type { TrainingResult } from 'keplm/trainer';
+import type { LinkedJob } from '../linked-pretraining';
+
+// PLACEHOLDER
+export async function pretrainSpe(options: LinkedJob): Promise<TrainingResult> {
+  throw new Error(options.out);
+}
