@@ -21,7 +21,8 @@ const LAYOUTS: [keys: string[], parse: (record: Fields, key?: string) => Documen
   ],
 ];
 
-function parseRecord(record: Fields, key?: string): Document {
+/** Throws a `BadRow` for a record that is in no layout, or breaks its own. */
+export function parseRecord(record: Fields, key?: string): Document {
   const layout = LAYOUTS.find(([keys]) => keys.every((name) => name in record));
   if (layout) return layout[1](record, key);
   const problem = `no known layout has the keys ${Object.keys(record).slice(0, 6).join(', ') || '(none)'}`;
