@@ -1,10 +1,10 @@
-import { spanMetrics, taggedSpans } from 'keplm/evaluation';
 import { readTagged, type TaggedSentence } from '../files/tagged';
 import { linearHead } from '../heads/linear-head';
 import { classLoss } from '../heads/losses';
-import { argMax, Labels, sortedLabels } from '../labels';
+import { argMax, Labels } from '../labels';
 import type { Scored, TaskKind } from '../task';
-import { joinWords, splitWords, wordsOwnedBy } from './words';
+import { entityTypesIn, taggingResults } from './entities';
+import { splitWords, wordsOwnedBy } from './words';
 
 /** The words that a window tags, and their gold classes. */
 interface WindowWords {
@@ -18,9 +18,8 @@ export const tag: TaskKind<TaggedSentence, WindowWords> = {
   takes: ['labels'],
   read: readTagged,
   survey(examples) {
-    const tags = sortedLabels(examples.flatMap(({ tags }) => tags!)).filter((tag) => tag !== 'O');
-    const prefixes = tags.some((tag) => /^[ES]/.test(tag)) ? 'BIES' : 'BI';
-    const types = sortedLabels(tags.map((tag) => tag.slice(2)));
+    const prefixes = examples.some(({ tags }) => tags!.some((tag) => /^[ES]/.test(tag))) ? 'BIES' : 'BI';
+    const types = entityTypesIn(examples);
     return { labels: ['O', ...types.flatMap((type) => [...prefixes].map((prefix) => `${prefix}-${type}`))] };
   },
   create(parts) {
@@ -39,7 +38,7 @@ export const tag: TaskKind<TaggedSentence, WindowWords> = {
 
     return {
       head: linearHead(parts, { outputs: names.length, loss: classLoss(({ classes }: WindowWords) => classes) }),
-      metric: 'f1',
+      ...taggingResults(tagsOf),
       async items(examples) {
         const texts = await splitWords(
           framer,
@@ -60,20 +59,6 @@ export const tag: TaskKind<TaggedSentence, WindowWords> = {
           });
         });
       },
-      decide: (scored) =>
-        scored.map((each) => {
-          const [prediction, { words }] = [tagsOf(each), each.example];
-          const entities = taggedSpans(prediction).map((span) => ({
-            ...span,
-            text: joinWords(words.slice(span.start, span.end)),
-          }));
-          return { prediction, words, entities };
-        }),
-      measure: (scored) =>
-        spanMetrics(
-          scored.map(({ example }) => taggedSpans(example.tags!)),
-          scored.map((each) => taggedSpans(tagsOf(each))),
-        ),
     };
   },
 };
