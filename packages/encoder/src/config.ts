@@ -16,6 +16,11 @@ export interface EncoderConfig {
   layer_norm_eps: number;
   hidden_dropout_prob: number;
   attention_probs_dropout_prob: number;
+  /**
+   * The method, such as `entity-bert`, whose own files lie beside the weights. Loading drops it, so that an encoder
+   * saved without those files does not claim them. Whatever loads and saves them sets it again.
+   */
+  keplm_parts?: string;
   [other: string]: unknown;
 }
 
@@ -58,6 +63,7 @@ export function checkConfig(stored: Record<string, unknown>, file: string, encod
     );
   }
   const config = { ...BERT_BASE, ...fields };
+  delete config.keplm_parts;
   const invalid = (problem: string): InputError => new InputError({ file }, problem, "Restore the model's own file");
   for (const [name, example] of Object.entries(BERT_BASE)) {
     if (typeof example !== 'number') continue;
