@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { type Direction, type IndexedTriples, range } from 'keplm/core';
 
 /** A training fact, in the linker's numbers. */
@@ -39,6 +40,11 @@ export class FactIndex {
     this.triples = byHeadAndTail(triples);
     this.headStarts = groupStarts(triples, HEAD, entities);
     this.tailStarts = groupStarts(triples, TAIL, entities);
+  }
+
+  /** Of the facts as numbers, for a resumed run that must find them unchanged. */
+  fingerprint(): string {
+    return createHash('sha256').update(this.triples).digest('hex').slice(0, 16);
   }
 
   count(entity: number, direction: Direction = 'both'): number {
