@@ -1,1 +1,3 @@
-export {};
+export type { KgplmBatch } from './batches';
+export { kgplmMethod } from './method';
+export { checkKgplmSettings, KGPLM_DEFAULTS, type KgplmSettings } from './settings';
