@@ -4,6 +4,7 @@ import { KgError, packagePath } from 'keplm/core';
 import { COMMANDS } from './commands';
 import { addGraphOption } from './graph-option';
 import { printable } from './output';
+import { checkRequiredOptionsLast } from './required-options';
 
 const FAILED = 1;
 const WRONG_CALL = 2;
@@ -22,6 +23,7 @@ function createProgram(): Command {
     .configureOutput({ outputError: (text, write) => write(withoutCredentials(text)) })
     .exitOverride();
   for (const register of COMMANDS) register(program);
+  checkRequiredOptionsLast(program);
   addGraphOption(program);
   return program;
 }
