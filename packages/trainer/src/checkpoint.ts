@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { KgError } from 'keplm/core';
 import { SafetensorsFile, writeSafetensors, type Optimizer, type Parameter, type StoredTensor } from 'keplm/engine';
-import type { Metrics } from './method';
+import type { Metrics, Stages } from './method';
 import type { Run } from './run';
 
 /** Where training stands. Random sources are derived from the seed and these counts, so they need no saving. */
@@ -23,6 +23,8 @@ export interface TrainingState {
   stale: number;
   /** The length of the metrics log, which a resumed run cuts it back to. */
   logBytes: number;
+  /** For a method with stages: which this is, the steps before it, the epoch last prepared, and the metrics so far. */
+  stage?: { index: number; firstStep: number; preparedEpoch: number; metrics: Metrics };
 }
 
 export const initialState = (): TrainingState => ({
@@ -62,16 +64,23 @@ function stateTensors(optimizer: Optimizer): [string, StoredTensor][] {
   return Array.from(optimizer.state, ([name, data]) => [`optimizer/${name}`, { data, shape: [data.length] }]);
 }
 
+const STAGES = 'stages/';
+
 export async function saveCheckpoint(
   run: Run,
   parameters: readonly Parameter[],
   optimizer: Optimizer,
   state: TrainingState,
+  stages?: Stages,
 ): Promise<void> {
+  const staged = Object.entries(stages?.state ?? {}).map(([name, data]): [string, StoredTensor] => [
+    STAGES + name,
+    { data, shape: [data.length] },
+  ]);
   const metadata = { run: JSON.stringify(run.manifest), state: JSON.stringify(state) };
   await writeSafetensors(
     run.path('checkpoint'),
-    [...finiteTensors(parameters, state.step), ...stateTensors(optimizer)],
+    [...finiteTensors(parameters, state.step), ...stateTensors(optimizer), ...staged],
     metadata,
   );
 }
@@ -80,10 +89,13 @@ export function loadCheckpoint(
   run: Run,
   parameters: readonly Parameter[],
   optimizer: Optimizer,
+  stages?: Stages,
 ): Promise<TrainingState> {
   return SafetensorsFile.use(run.path('checkpoint'), async (file) => {
     for (const { name, data } of parameters) await file.readInto(name, data);
     for (const [name, { data }] of stateTensors(optimizer)) await file.readInto(name, data);
+    for (const name of Object.keys(stages?.state ?? {}))
+      stages!.state[name] = await file.read(STAGES + name, Int32Array);
     return JSON.parse(file.metadata.state);
   });
 }

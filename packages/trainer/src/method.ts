@@ -22,9 +22,32 @@ export interface Validation {
   estimateSeconds?(): Promise<number>;
 }
 
+export interface StagePlace extends JobControl {
+  /** Counted from 0. */
+  stage: number;
+  /** About how many examples the stage has time for from here. Unknown, and so infinite, before the first step. */
+  examplesLeft: number;
+  random: Random;
+  /** Clears the optimiser's memory of parameters that have been given new values. */
+  forget(parameters: readonly Parameter[]): void;
+}
+
+/**
+ * Stages share the budget equally, and each has a fresh optimiser and the whole rate schedule. A stage's end cuts its
+ * epoch short. Its last metrics stay among the later ones, and since scores do not compare, the latest model is kept.
+ */
+export interface Stages {
+  count: number;
+  /** Whole numbers that the checkpoint holds, such as labels made by the model. Resuming puts them back. */
+  state: Record<string, Int32Array>;
+  /** Called once before each epoch. It alone changes `state`, and does so only once it can no longer be stopped. */
+  prepareEpoch(place: StagePlace): Promise<void>;
+}
+
 /**
  * All that the trainer needs of a method: data preparation and named losses. For a resumed run to match an unbroken
- * one, a method keeps no state of its own between batches, and takes all its randomness from the sources it is given.
+ * one, a method keeps no state between batches but that of its `stages`, and takes all its randomness from the sources
+ * it is given.
  */
 export interface Method<Batch extends Feeds> {
   parameters: readonly Parameter[];
@@ -33,6 +56,7 @@ export interface Method<Batch extends Feeds> {
   epoch(random: Random): Iterable<PlannedBatch<Batch>> | AsyncIterable<PlannedBatch<Batch>>;
   losses(batch: Tensors<Batch>): Record<string, tf.Tensor>;
   lossWeights?: LossWeights;
+  stages?: Stages;
   /** Without it, the last model is the one kept. */
   validation?: Validation;
   /** Writes whatever else the run keeps of the present model. It is called whenever that is the best so far. */

@@ -195,3 +195,57 @@ it('refuses a run that no machine could hold, with numbers', () => {
     /needs about 4000000.0 GB.*machine has \d/,
   );
 });
+
+describe('a method with stages', () => {
+  /** Each epoch's targets are shifted by a number that is drawn when it is prepared. */
+  function stagedMethod(beforeStep = () => {}) {
+    const places = [];
+    const stages = {
+      count: 2,
+      state: { shift: Int32Array.of(0), stage: Int32Array.of(0) },
+      async prepareEpoch({ stage, examplesLeft, random }) {
+        places.push([stage, Math.round(examplesLeft)]);
+        Object.assign(stages.state, { shift: Int32Array.of(random.below(100)), stage: Int32Array.of(stage) });
+      },
+    };
+    const method = toyMethod({ beforeStep: () => (beforeStep(), stages.state.shift[0]) });
+    const run = async () => ({ score: -stages.state.stage[0], [`stage${stages.state.stage[0]}`]: 1 });
+    return { ...method, stages, places, validation: { metric: 'score', run } };
+  }
+  const newRun = (request) => plan(join(scratchFolder(), 'run'), request);
+
+  it("cuts an epoch short at a stage's end, and keeps the last model with every stage's metrics", async () => {
+    const method = stagedMethod();
+    const result = await train(method, await newRun({ given: { steps: 8 } }), device);
+    // Steps take 4, 4, 2 and 4 examples in each stage.
+    expect(method.places).toEqual([
+      [0, Infinity],
+      [0, 3],
+      [1, 14],
+      [1, 3],
+    ]);
+    expect(result).toMatchObject({ bestStep: 8, validation: { score: -1, stage0: 1, stage1: 1 } });
+  });
+
+  it('begins each stage with a fresh optimiser and the whole rate', async () => {
+    const seen = [];
+    const method = stagedMethod(() => seen.push(method.weights.data.slice()));
+    await train(method, await newRun({ given: { steps: 8, warmup: 0 } }), device);
+    // Adam's first update moves a value by the rate exactly, unless dropout hid it.
+    const moves = Array.from(seen[5], (value, at) => Math.abs(value - seen[4][at])).filter(Boolean);
+    expect(moves.length).toBeGreaterThan(0);
+    for (const move of moves) expect(move).toBeCloseTo(0.1, 5);
+  });
+
+  it.each([2, 3, 4, 5])('resumes after step %d to the same bits, with the state of its stages', async (last) => {
+    const [whole, resumed, stop] = [stagedMethod(), stagedMethod(), new AbortController()];
+    await train(whole, await newRun({ given: { steps: 8 } }), device);
+    let steps = 0;
+    const run = await newRun({ given: { steps: 8 } });
+    const stopped = stagedMethod(() => ++steps === last && stop.abort());
+    await expect(train(stopped, run, device, { signal: stop.signal })).rejects.toThrow(`step ${last} `);
+    await train(resumed, await plan(run.folder, { resume: true }), device);
+    expect(resumed.weights.data).toEqual(whole.weights.data);
+    expect([...stopped.places, ...resumed.places]).toEqual(whole.places);
+  });
+});

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { KgError, Random, silentReporter, type IndexedGraph, type JobControl, type Reporter } from 'keplm/core';
-import { Optimizer, type Device, type Feeds, type TrainingProgram } from 'keplm/engine';
+import { Optimizer, type Device, type Feeds, type Parameter, type TrainingProgram } from 'keplm/engine';
 import { diverged, initialState, loadCheckpoint, readModelRecord, saveCheckpoint, saveModel } from './checkpoint';
 import type { Method, Metrics, PlannedBatch } from './method';
 import { MetricsLog } from './metrics-log';
@@ -32,6 +32,8 @@ const LOG_EVERY_STEPS = 50;
 const CHECKPOINT_SECONDS = 60;
 /** At least this much work goes between checkpoints for each second that one takes to write. */
 const CHECKPOINT_PAYOFF = 20;
+/** Random sources for preparing epochs count down from here, apart from those of the epochs and the steps. */
+const PREPARATION_STREAM = -(2 ** 30);
 
 const now = (): number => performance.now() / 1000;
 const describe = (metrics: Metrics): string =>
@@ -83,8 +85,9 @@ class Training<Batch extends Feeds> {
   async complete(): Promise<TrainingResult> {
     const { method, run, reporter } = this;
     const device = this.device.description;
-    if (run.resuming) this.state = await loadCheckpoint(run, method.parameters, this.optimizer);
+    if (run.resuming) this.state = await loadCheckpoint(run, method.parameters, this.optimizer, method.stages);
     const { state } = this;
+    if (method.stages) state.stage ??= { index: 0, firstStep: 0, preparedEpoch: -1, metrics: {} };
     const resumedFromStep = state.step;
     this.origin -= state.elapsedSeconds;
     this.log = new MetricsLog(run.path('log'), state.logBytes);
@@ -137,10 +140,15 @@ class Training<Batch extends Feeds> {
     try {
       await this.validateIfDue();
       while (!this.stopReason()) {
+        if (state.stage && state.stage.preparedEpoch < state.epoch) {
+          await this.prepareEpoch();
+          stepStart = now();
+        }
         let position = 0;
         for await (const batch of method.epoch(new Random(this.run.settings.seed, -1 - state.epoch))) {
           if (position++ < state.batch) continue;
           if (this.stopReason()) return;
+          if (this.stageIsOver()) break;
           if (control.signal?.aborted) throw new KgError('KG_INTERRUPTED', 'Training was interrupted', 'Resume it');
           const losses = await this.step(batch);
           state.trainSeconds += this.stepSeconds = now() - stepStart;
@@ -164,6 +172,37 @@ class Training<Batch extends Feeds> {
     }
   }
 
+  /** A share of the budget as a share of the present stage. */
+  private ofStage(share: number): number {
+    return Math.max(0, share * (this.method.stages?.count ?? 1) - (this.state.stage?.index ?? 0));
+  }
+
+  private stageIsOver(): boolean {
+    const { stage, step } = this.state;
+    if (!stage || step === stage.firstStep || stage.index === this.method.stages!.count - 1) return false;
+    return this.ofStage(this.share(0)) >= 1;
+  }
+
+  private async prepareEpoch(): Promise<void> {
+    const { state, optimizer } = this;
+    const [stage, stages] = [state.stage!, this.method.stages!];
+    const forget = (parameters: readonly Parameter[]): void =>
+      parameters.forEach((parameter) => optimizer.stateOf(parameter).forEach((slot) => slot.forWriting().fill(0)));
+    await this.device.sync();
+    if (this.stageIsOver()) {
+      if (state.validatedAt !== state.examples) await this.keepIfBest(await this.validate());
+      forget(optimizer.parameters);
+      Object.assign(stage, { index: stage.index + 1, firstStep: state.step });
+    }
+    const [started, share] = [now(), this.share(0)];
+    const examplesLeft =
+      state.step === 0 ? Infinity : (state.examples / share) * ((stage.index + 1) / stages.count - share);
+    const random = new Random(this.run.settings.seed, PREPARATION_STREAM - state.epoch);
+    await stages.prepareEpoch({ ...this.control, stage: stage.index, examplesLeft, random, forget });
+    stage.preparedEpoch = state.epoch;
+    state.trainSeconds += now() - started;
+  }
+
   private async step(batch: PlannedBatch<Batch>): Promise<Metrics> {
     const { state } = this;
     const { settings } = this.run;
@@ -174,8 +213,9 @@ class Training<Batch extends Feeds> {
       for (const [name, loss] of Object.entries(await this.program.run(pass, random)))
         losses[name] = (losses[name] ?? 0) + loss;
     if (!Object.values(losses).every(Number.isFinite)) throw diverged('The loss', state.step + 1);
-    const rate = settings.lr * rateFactor(settings, this.share(0), this.share(1, batch.examples));
-    await this.device.update(this.optimizer, ++state.step, rate);
+    const rate =
+      settings.lr * rateFactor(settings, this.ofStage(this.share(0)), this.ofStage(this.share(1, batch.examples)));
+    await this.device.update(this.optimizer, ++state.step - (state.stage?.firstStep ?? 0), rate);
     state.batch++;
     state.examples += batch.examples;
     this.log.addLosses(losses);
@@ -224,7 +264,8 @@ class Training<Batch extends Feeds> {
     const { state } = this;
     const started = now();
     await this.device.sync();
-    const metrics = (await this.method.validation?.run(this.control)) ?? {};
+    const metrics = { ...state.stage?.metrics, ...(await this.method.validation?.run(this.control)) };
+    if (state.stage) state.stage.metrics = metrics;
     Object.assign(state, { validationSeconds: now() - started, validatedAt: state.examples });
     this.log.flushLosses(this.position());
     if (this.method.validation) {
@@ -236,9 +277,10 @@ class Training<Batch extends Feeds> {
 
   private async keepIfBest(validation: Metrics): Promise<void> {
     const { state, method } = this;
-    const score = method.validation
-      ? validation[method.validation.metric] * (method.validation.lowerIsBetter ? -1 : 1)
-      : state.step;
+    const score =
+      method.validation && !method.stages
+        ? validation[method.validation.metric] * (method.validation.lowerIsBetter ? -1 : 1)
+        : state.step;
     if (!Number.isFinite(score)) throw diverged('The validation metric', state.step);
     if (state.bestScore !== undefined && score <= state.bestScore) return void state.stale++;
     const started = now();
@@ -252,7 +294,7 @@ class Training<Batch extends Feeds> {
     await this.device.sync();
     this.log.flushLosses(this.position());
     Object.assign(this.state, { elapsedSeconds: started - this.origin, logBytes: this.log.bytes });
-    await saveCheckpoint(this.run, this.method.parameters, this.optimizer, this.state);
+    await saveCheckpoint(this.run, this.method.parameters, this.optimizer, this.state, this.method.stages);
     this.nextCheckpoint = now() + Math.max(CHECKPOINT_SECONDS, CHECKPOINT_PAYOFF * (now() - started));
   }
 }
