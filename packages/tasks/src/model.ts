@@ -63,12 +63,17 @@ export class TaskModel {
   ) {}
 
   /** With a new head. */
-  static async create(kind: TaskKind, backbone: Backbone, settings: TaskSettings): Promise<TaskModel> {
+  static async create(
+    kind: TaskKind,
+    backbone: Backbone,
+    settings: TaskSettings,
+    seen?: readonly string[],
+  ): Promise<TaskModel> {
     const { bert, tokenizer } = backbone.encoder;
     const { dropout, maxLength, seed } = settings;
     if (dropout !== undefined) bert.dropout = { hidden: dropout, attention: dropout };
     const framer = await Framer.create(tokenizer, maxLength, backbone.markerIds);
-    const task = kind.create({ settings, backbone, framer, random: new Random(seed, HEAD_STREAM) });
+    const task = kind.create({ settings, backbone, framer, seen, random: new Random(seed, HEAD_STREAM) });
     return new TaskModel(task, backbone, settings);
   }
 
@@ -101,7 +106,7 @@ export class TaskModel {
     const made = await this.backbone.sequences(allFrames, this.settings.maxLength);
     let taken = 0;
     for (const items of byExample) {
-      const notes = new Set(items.length > 1 ? ['windowed'] : []);
+      const notes = new Set(items.length > 1 || items[0]?.windowed ? ['windowed'] : []);
       const readyItems = items.map(({ frames, ...item }) => {
         const sequences = made.slice(taken, (taken += frames.length));
         const cut = frames.some((frame) => frame.cut);

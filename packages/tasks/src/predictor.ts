@@ -24,6 +24,14 @@ export class Predictor {
     return this.model.task.measure(await this.score(ready, control), this.context(control));
   }
 
+  /** `measure`, once the task has calibrated itself on these examples. */
+  async validate(ready: ReadyExamples, control: JobControl = {}): Promise<Metrics> {
+    const { task } = this.model;
+    const scored = await this.score(ready, control);
+    task.calibrate?.(scored);
+    return task.measure(scored, this.context(control));
+  }
+
   /**
    * `measure`, and the task's first metric with each of up to 20 parts of the documents left out in turn. The parts
    * depend on the examples alone. There are none for one document, or where episodes mix the documents.

@@ -27,6 +27,8 @@ export interface Item<Data = unknown> {
   rows: number;
   /** How many terms it adds to the loss, which is their mean over a step. 1 by default. */
   terms?: number;
+  /** Whether its frames are windows over one text. */
+  windowed?: boolean;
   /** Whatever the head and the decoding need. The frames themselves are not kept. */
   data: Data;
 }
@@ -82,6 +84,8 @@ export interface Task<Of extends Example = Example, Data = unknown> {
   items(examples: readonly Of[]): Promise<Item<Data>[][]>;
   /** For a task that learns from several examples at once: the indexes of those that make each training item. */
   episodes?(examples: readonly Of[], random: Random): number[][];
+  /** Sets the head's frozen parameters, such as a threshold. It is shown only the examples that pick the model. */
+  calibrate?(scored: Scored<Of, Data>[]): void;
   decide(scored: Scored<Of, Data>[], context: DecodingContext<Of, Data>): Decision[] | Promise<Decision[]>;
   measure(scored: Scored<Of, Data>[], context: DecodingContext<Of, Data>): Metrics | Promise<Metrics>;
 }
@@ -92,6 +96,8 @@ export interface TaskParts {
   framer: Framer;
   /** For the head's first values. */
   random: Random;
+  /** What the kind's `seenIn` made of the training examples. */
+  seen?: readonly string[];
 }
 
 export interface TaskKind<Of extends Example = Example, Data = unknown> {
@@ -101,5 +107,7 @@ export interface TaskKind<Of extends Example = Example, Data = unknown> {
   read(source: Source): Of[] | Promise<Of[]>;
   /** The settings that follow from the training file, such as its labels. */
   survey(examples: readonly Of[], given: Partial<TaskSettings>): Partial<TaskSettings>;
+  /** For a metric that discounts what training showed. The run keeps it. */
+  seenIn?(training: readonly Of[]): string[];
   create(parts: TaskParts): Task<Of, Data>;
 }

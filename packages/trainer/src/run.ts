@@ -17,6 +17,7 @@ export const RUN_FILES = {
   log: 'metrics.jsonl',
   encoder: 'encoder',
   adapter: 'adapter.safetensors',
+  seen: 'seen.json',
   /** A folder for whatever is worked out from the model and worth keeping. It is emptied when the model changes. */
   cache: 'cache',
 } as const;

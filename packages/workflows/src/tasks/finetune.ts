@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { KgError, Random, silentReporter, type JobControl } from 'keplm/core';
 import { usualLearningRate, type Encoder } from 'keplm/encoder';
-import { withDevice } from 'keplm/engine';
+import { withDevice, writeAtomically } from 'keplm/engine';
 import {
   checkTaken,
   finetuningMethod,
@@ -173,7 +173,8 @@ export async function finetune(options: FinetuneOptions): Promise<FinetuneResult
     `Examples: ${sizes}${valid === undefined ? ' (held out by document)' : ''}${splits.test ? `, ${splits.test.length} for testing` : ''}.`,
   );
   if (settings.regression && !given.regression) reporter.message('Some labels are fractions, so this is a regression.');
-  const model = await TaskModel.create(kind, backbone, settings);
+  const seen = kind.seenIn?.(splits.train);
+  const model = await TaskModel.create(kind, backbone, settings, seen);
   const ready = {
     valid: await prepareAndReport(model, splits.valid, 'validation examples', job),
     test: splits.test && (await prepareAndReport(model, splits.test, 'test examples', job)),
@@ -190,8 +191,11 @@ export async function finetune(options: FinetuneOptions): Promise<FinetuneResult
     const { metric } = model.task;
     const method = {
       ...finetuningMethod(model, lessons),
-      validation: { metric, run: (control: JobControl) => predictor.measure(ready.valid, control) },
-      exportModel: () => backbone.save(run.path('encoder')),
+      validation: { metric, run: (control: JobControl) => predictor.validate(ready.valid, control) },
+      async exportModel() {
+        if (seen) await writeAtomically(run.path('seen'), [JSON.stringify(seen)]);
+        await backbone.save(run.path('encoder'));
+      },
     };
     const result = await train(method, run, device, job);
     const inParts = jackknife ? await predictor.jackknife(ready.test ?? ready.valid, job) : undefined;

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { KgError, silentReporter, type JobControl } from 'keplm/core';
 import type { DeviceOptions } from 'keplm/engine';
@@ -54,11 +55,9 @@ export async function loadTaskModel(
   { store, reporter, signal }: BackboneInputs,
 ): Promise<TaskModel> {
   const { settings } = run;
-  const model = await TaskModel.create(
-    taskKindOf(settings),
-    await loadBackbone(run, { store, reporter, signal }),
-    settings,
-  );
+  const kind = taskKindOf(settings);
+  const seen = kind.seenIn && JSON.parse(await readFile(run.path('seen'), 'utf8'));
+  const model = await TaskModel.create(kind, await loadBackbone(run, { store, reporter, signal }), settings, seen);
   await run.loadModel(model.parameters);
   return model;
 }

@@ -28,11 +28,12 @@ export function epochsOver<Item, Batch extends Feeds>(
   items: List<Item>,
   batchSize: number,
   build: (items: Item[], random: Random) => Batch[] | Promise<Batch[]>,
+  orderOf = (random: Random): Int32Array => random.permutation(items.length),
 ): Pick<Method<Batch>, 'examplesPerEpoch' | 'epoch'> {
   return {
     examplesPerEpoch: items.length,
     *epoch(random) {
-      const order = random.permutation(items.length);
+      const order = orderOf(random);
       for (let first = 0; first < order.length; first += batchSize) {
         const chosen = order.subarray(first, first + batchSize);
         yield { examples: chosen.length, build: (random) => build(itemsAt(items, chosen), random) };

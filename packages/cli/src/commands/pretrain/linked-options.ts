@@ -2,14 +2,14 @@ import type { Command } from 'commander';
 import { fraction, nonNegativeNumber, positiveInteger } from '../../arguments';
 
 /** Adds the flags of every method that pretrains on linked documents. */
-export const withLinkedOptions = (command: Command, usualBatchTokens = 1024): Command =>
+export const withLinkedOptions = (command: Command, usualBatchTokens = 1024, usualLength = 128): Command =>
   command
     .option('--corpus <path>', 'plain text, a document a line, or any annotated format (required)')
     .option('--store <store>', 'the graph that the text is linked to')
     .option('--valid <path>', 'a held-out corpus (default: a seeded share of the documents)')
     .option('--encoding <name>', 'of the input files, such as gb18030 or utf-16le (default: utf-8)')
     .option('--common-words', 'also link everyday words, as WordNet and HowNet call for')
-    .option('--max-length <tokens>', 'the most tokens read together (default: 128)', positiveInteger)
+    .option('--max-length <tokens>', `the most tokens read together (default: ${usualLength})`, positiveInteger)
     .option(
       '--batch-tokens <n>',
       `tokens in a pass through the encoder (default: ${usualBatchTokens})`,
