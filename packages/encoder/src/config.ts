@@ -38,6 +38,7 @@ export const BERT_BASE: EncoderConfig = {
   hidden_dropout_prob: 0.1,
   attention_probs_dropout_prob: 0.1,
 };
+const LUKE_WORDS = 50267;
 
 /** Any other value of these would load without complaint, and compute something else than the model's authors did. */
 const SUPPORTED: Record<string, unknown[]> = {
@@ -51,9 +52,18 @@ const SUPPORTED: Record<string, unknown[]> = {
 export const firstPosition = ({ model_type: type, pad_token_id: padding }: EncoderConfig): number =>
   type === 'bert' ? 0 : Number(padding ?? 1) + 1;
 
-export function checkConfig(stored: Record<string, unknown>, file: string, encoderName: string): EncoderConfig {
+/** The fields of the model that reads the words. */
+function wordFields(stored: Record<string, unknown>): Record<string, unknown> {
   // Outside its pretraining, EasyNLP's DKPLM is a plain BERT.
-  const fields = stored.model_type === 'dkplm' ? { ...stored, model_type: 'bert' } : stored;
+  if (stored.model_type === 'dkplm') return { ...stored, model_type: 'bert' };
+  if (stored.model_type !== 'luke') return stored;
+  // Given no entity, LUKE is RoBERTa.
+  const { entity_vocab_size, entity_emb_size, use_entity_aware_attention, ...words } = stored;
+  return { vocab_size: LUKE_WORDS, ...words, model_type: 'roberta' };
+}
+
+export function checkConfig(stored: Record<string, unknown>, file: string, encoderName: string): EncoderConfig {
+  const fields = wordFields(stored);
   for (const [name, supported] of Object.entries(SUPPORTED)) {
     if (supported.includes(fields[name] ?? supported[0])) continue;
     throw new KgError(

@@ -7,8 +7,8 @@ import { checkConfig, type EncoderConfig } from './config';
 import { Encoder } from './encoder';
 import { filesIn, HUB_NAME, HubModel, type FindFile } from './hub';
 import { Tokenizer } from './tokenizer';
-import { wordPieceDefinition } from './vocabulary';
-import { listNames, readWeights } from './weights/read-weights';
+import { byteLevelDefinition, wordPieceDefinition } from './vocabulary';
+import { listNames, ModelTensors, readWeights } from './weights/read-weights';
 import { RESTORE } from './weights/stored-weight';
 
 const TOKENIZER_EXTRAS = ['tokenizer_config.json', 'special_tokens_map.json'];
@@ -23,7 +23,8 @@ const RUN_ENCODER_FOLDER = 'encoder';
 // TextDecoder drops the byte-order mark that some editors add.
 const readText = async (path: string): Promise<string> => new TextDecoder().decode(await readFile(path));
 
-async function readJson(file?: string): Promise<Record<string, unknown>> {
+/** Empty where there is no file. */
+export async function readJson(file?: string): Promise<Record<string, unknown>> {
   if (file === undefined) return {};
   const text = await readText(file);
   try {
@@ -60,14 +61,13 @@ class ModelFiles {
   }
 
   private async tokenizer({ vocab_size: rows }: EncoderConfig): Promise<Tokenizer> {
-    const file = await this.firstOf('tokenizer.json', 'vocab.txt');
+    const file = await this.firstOf('tokenizer.json', 'vocab.txt', 'vocab.json');
     const extras: Record<string, string> = {};
     for (const extra of TOKENIZER_EXTRAS) {
       const path = await this.find(extra);
       if (path) extras[extra] = await readText(path);
     }
-    const text = await readText(file);
-    const definition = file.endsWith('.txt') ? await this.definitionOfVocabulary(file, text) : text;
+    const definition = await this.definitionOf(file);
     let tokenizer: Tokenizer;
     try {
       tokenizer = new Tokenizer({ ...extras, 'tokenizer.json': definition });
@@ -83,6 +83,23 @@ class ModelFiles {
     return tokenizer;
   }
 
+  private async definitionOf(file: string): Promise<string> {
+    if (file.endsWith('vocab.json')) return this.definitionOfMerges(file);
+    const text = await readText(file);
+    return file.endsWith('.txt') ? this.definitionOfVocabulary(file, text) : text;
+  }
+
+  private async definitionOfMerges(file: string): Promise<string> {
+    const vocab = (await readJson(file)) as Record<string, number>;
+    const absent = ['<s>', '</s>'].find((token) => !(token in vocab));
+    if (absent) throw new InputError({ file }, `it has no ${absent} token`, "Use a RoBERTa model's own vocab.json");
+    const lines = (await readText(await this.firstOf('merges.txt'))).split(/\r?\n/);
+    const merges = lines.filter((line) => line !== '' && !line.startsWith('#version'));
+    const options = await readJson(await this.find('tokenizer_config.json'));
+    const added = await readJson(await this.find('added_tokens.json'));
+    return byteLevelDefinition(vocab, merges, options, added as Record<string, number>);
+  }
+
   private async definitionOfVocabulary(file: string, text: string): Promise<string> {
     // A token may be U+2028 or other white space, so nothing but line ends is removed.
     const pieces = text.replace(/\r?\n$/, '').split(/\r?\n/);
@@ -93,7 +110,7 @@ class ModelFiles {
     return wordPieceDefinition(pieces, options, added as Record<string, number>);
   }
 
-  private async weights(): Promise<string[]> {
+  async weights(): Promise<string[]> {
     const file = await this.firstOf(...WEIGHT_FILES);
     if (!file.endsWith('.json')) return [file];
     const shards = [...new Set(Object.values((await readJson(file)).weight_map ?? {}).map(String))];
@@ -126,13 +143,25 @@ export function withEncoderFiles<Result>(
 export const readEncoderConfig = (name: string, control: JobControl = {}): Promise<Record<string, unknown>> =>
   withEncoderFiles(name, control, async (find) => readJson(await find('config.json')));
 
-/** `name` is a Hugging Face folder, a run that trained an encoder, or else a model on the hub. No weight is left random. */
-export async function loadEncoder(name: string, control: JobControl = {}): Promise<Encoder> {
+/** For a method that keeps tensors of its own among the encoder's. */
+export async function withModelTensors<Result>(
+  name: string,
+  control: JobControl,
+  work: (tensors: ModelTensors) => Promise<Result>,
+): Promise<Result> {
+  return ModelTensors.use(await withEncoderFiles(name, control, (find) => new ModelFiles(name, find).weights()), work);
+}
+
+/**
+ * `name` is a Hugging Face folder, a run that trained an encoder, or else a model on the hub. No weight is left random.
+ * Tensors that are left out are reported, unless they match `readElsewhere`.
+ */
+export async function loadEncoder(name: string, control: JobControl = {}, readElsewhere?: RegExp): Promise<Encoder> {
   const { config, tokenizer, weights } = await withEncoderFiles(name, control, (find) =>
     new ModelFiles(name, find).open(),
   );
   const encoder = new Encoder(new Bert(config), tokenizer);
-  const unused = await readWeights(weights, encoder);
+  const unused = (await readWeights(weights, encoder)).filter((stored) => !readElsewhere?.test(stored));
   if (unused.length > 0)
     control.reporter?.message(
       `Left out ${unused.length} tensors of ${name} that are no part of its encoder: ${listNames(unused)}.`,

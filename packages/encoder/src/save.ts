@@ -1,23 +1,23 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { writeAtomically, writeSafetensors } from 'keplm/engine';
+import { writeAtomically, writeSafetensors, type StoredTensor } from 'keplm/engine';
 import { ARCHITECTURES } from './config';
 import type { Encoder } from './encoder';
 import { maskedLmName } from './weights/names';
 
-/** Writes a Hugging Face folder in float32: a masked LM if the encoder has that head, and otherwise a bare model. */
-export async function saveEncoder(encoder: Encoder, folder: string): Promise<void> {
-  const { bert, maskedLmHead, tokenizer } = encoder;
+export interface ModelFolder {
+  /** In float32. */
+  tensors: Iterable<readonly [name: string, StoredTensor]>;
+  config: Record<string, unknown>;
+  /** The other files, by name. */
+  texts: Record<string, string>;
+}
+
+export async function writeModelFolder(folder: string, { tensors, config, texts }: ModelFolder): Promise<void> {
   await mkdir(folder, { recursive: true });
-  const storedName = (name: string): string => (maskedLmHead ? maskedLmName(name, bert.config) : name);
-  await writeSafetensors(
-    join(folder, 'model.safetensors'),
-    encoder.parameters.map((parameter) => [storedName(parameter.name), parameter] as const),
-    { format: 'pt' },
-  );
-  const config = {
-    ...bert.config,
-    architectures: [ARCHITECTURES[bert.config.model_type] + (maskedLmHead ? 'ForMaskedLM' : 'Model')],
+  await writeSafetensors(join(folder, 'model.safetensors'), tensors, { format: 'pt' });
+  const fields = {
+    ...config,
     // transformers rounds the weights to the type that is named here.
     dtype: 'float32',
     torch_dtype: undefined,
@@ -25,6 +25,18 @@ export async function saveEncoder(encoder: Encoder, folder: string): Promise<voi
     _name_or_path: undefined,
   };
   // The config comes last: a folder that has one is whole.
-  const texts = { ...tokenizer.files, 'config.json': `${JSON.stringify(config, null, 2)}\n` };
-  for (const [name, text] of Object.entries(texts)) await writeAtomically(join(folder, name), [text]);
+  const files = { ...texts, 'config.json': `${JSON.stringify(fields, null, 2)}\n` };
+  for (const [name, text] of Object.entries(files)) await writeAtomically(join(folder, name), [text]);
+}
+
+/** Writes a Hugging Face folder in float32: a masked LM if the encoder has that head, and otherwise a bare model. */
+export function saveEncoder(encoder: Encoder, folder: string): Promise<void> {
+  const { bert, maskedLmHead, tokenizer } = encoder;
+  const storedName = (name: string): string => (maskedLmHead ? maskedLmName(name, bert.config) : name);
+  const architecture = ARCHITECTURES[bert.config.model_type] + (maskedLmHead ? 'ForMaskedLM' : 'Model');
+  return writeModelFolder(folder, {
+    tensors: encoder.parameters.map((parameter) => [storedName(parameter.name), parameter] as const),
+    config: { ...bert.config, architectures: [architecture] },
+    texts: tokenizer.files,
+  });
 }

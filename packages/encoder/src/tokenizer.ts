@@ -55,6 +55,10 @@ export class Tokenizer {
     return this.first.idToToken(id) ?? '';
   }
 
+  idOf(token: string): number | undefined {
+    return this.first.tokenToId(token) ?? undefined;
+  }
+
   /** Cuts each input to `maxLength` tokens, special ones included. */
   async encode(inputs: readonly TextInput[], maxLength: number): Promise<Tokens[]> {
     return (await this.encodings(inputs, maxLength)).map((encoding, at) => ({

@@ -16,6 +16,8 @@ const SPECIAL = {
   mask_token: '[MASK]',
 };
 const SPECIAL_TOKENS = Object.values(SPECIAL);
+/** RoBERTa's, and LUKE's two markers. */
+const BYTE_LEVEL_SPECIALS = ['<s>', '<pad>', '</s>', '<unk>', '<mask>', '<ent>', '<ent2>'];
 /** Longer pieces are nearly all whole words, and get no second entry for use inside a word. */
 const LONGEST_INNER_PIECE = 4;
 
@@ -29,6 +31,39 @@ const textStages = ({
   pre_tokenizer: { type: 'BertPreTokenizer' },
 });
 
+/** An entry of `added_tokens` in a `tokenizer.json`. RoBERTa's mask takes the space before it. */
+export const wholeToken = (id: number, content: string, special: boolean): object => ({
+  id,
+  content,
+  single_word: false,
+  lstrip: content === '<mask>',
+  rstrip: false,
+  normalized: !special,
+  special,
+});
+
+/** The `tokenizer.json` of RoBERTa's `vocab.json` and `merges.txt`. `options` is its `tokenizer_config.json`. */
+export function byteLevelDefinition(
+  pieces: Record<string, number>,
+  merges: string[],
+  { add_prefix_space = false, added_tokens_decoder: listed }: Record<string, unknown>,
+  added: Record<string, number>,
+): string {
+  const more = Object.entries(listed ?? {}).map(([id, { content }]) => [content, Number(id)]);
+  const whole: Record<string, number> = { ...added, ...Object.fromEntries(more) };
+  const vocab = { ...pieces, ...whole };
+  const wholeTokens = [...new Set([...BYTE_LEVEL_SPECIALS, ...Object.keys(whole)])].filter((token) => token in vocab);
+  const spaces = { add_prefix_space, trim_offsets: true };
+  return JSON.stringify({
+    version: '1.0',
+    added_tokens: wholeTokens.map((token) => wholeToken(vocab[token], token, BYTE_LEVEL_SPECIALS.includes(token))),
+    pre_tokenizer: { type: 'ByteLevel', ...spaces },
+    post_processor: { type: 'RobertaProcessing', sep: ['</s>', vocab['</s>']], cls: ['<s>', vocab['<s>']], ...spaces },
+    decoder: { type: 'ByteLevel', ...spaces },
+    model: { type: 'BPE', vocab, merges },
+  });
+}
+
 /** The `tokenizer.json` of a BERT vocabulary. A piece's id is its index, and `added` gives further whole tokens theirs. */
 export function wordPieceDefinition(
   pieces: readonly string[],
@@ -39,18 +74,7 @@ export function wordPieceDefinition(
   const wholeTokens = [...new Set([...SPECIAL_TOKENS, ...Object.keys(added)])].filter((token) => token in vocab);
   return JSON.stringify({
     version: '1.0',
-    added_tokens: wholeTokens.map((content) => {
-      const special = SPECIAL_TOKENS.includes(content);
-      return {
-        id: vocab[content],
-        content,
-        single_word: false,
-        lstrip: false,
-        rstrip: false,
-        normalized: !special,
-        special,
-      };
-    }),
+    added_tokens: wholeTokens.map((content) => wholeToken(vocab[content], content, SPECIAL_TOKENS.includes(content))),
     ...textStages(options),
     post_processor: { type: 'BertProcessing', sep: ['[SEP]', vocab['[SEP]']], cls: ['[CLS]', vocab['[CLS]']] },
     decoder: { type: 'WordPiece', prefix: '##', cleanup: true },

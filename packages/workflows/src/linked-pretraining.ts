@@ -49,6 +49,9 @@ export interface LinkedRecipe<Settings extends LinkedSettings, Batch extends Fee
   fingerprints?(encoder: Encoder, linker?: Linker): string[] | Promise<string[]>;
   /** Bytes by name, added to the usual `model`, `pass` and `runtime` or in place of them. */
   memory?(encoder: Encoder, settings: Settings): Record<string, number>;
+  /** For a method whose Hugging Face folder is not a plain encoder's: these stand in for the usual two. */
+  loadEncoder?: typeof loadEncoder;
+  saveEncoder?: typeof saveEncoder;
   /** No RUN/encoder is written. */
   leavesEncoder?(settings: Settings): boolean;
   prepare(context: LinkedContext<Settings>): LinkedMethod<Batch> | Promise<LinkedMethod<Batch>>;
@@ -88,7 +91,7 @@ export async function pretrainLinked<Settings extends LinkedSettings, Batch exte
   if (corpus === undefined) throw new KgError('KG_USAGE', 'This method learns from text', 'Give --corpus');
   if ((given.dropout ?? 0) >= 1)
     throw new KgError('KG_USAGE', `--dropout cannot be ${given.dropout}`, 'Give a number below 1');
-  const encoder = await loadEncoder(source, job);
+  const encoder = await (recipe.loadEncoder ?? loadEncoder)(source, job);
   encoder.maxLength(given.maxLength);
   const defaultsFor = (windows: number): Settings =>
     ({ ...sharedDefaults(encoder, windows), ...recipe.defaults(encoder) }) as Settings;
@@ -119,7 +122,7 @@ export async function pretrainLinked<Settings extends LinkedSettings, Batch exte
     return withDevice(job, async (device) => {
       const method = await recipe.prepare({ ...split, encoder, linker, run, settings, device, reporter, signal });
       const exportModel = async (control: JobControl): Promise<void> => {
-        if (folder) await saveEncoder(encoder, folder);
+        if (folder) await (recipe.saveEncoder ?? saveEncoder)(encoder, folder);
         await method.exportModel?.(control);
       };
       const optimizer = { kind: 'adam', weightDecay, clipNorm } as const;

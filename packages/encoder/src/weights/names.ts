@@ -11,7 +11,7 @@ const HEAD_NAMES = [
 /** A model with a head prefixes the encoder's names, EasyNLP prefixes those, and old models say gamma and beta. */
 export function plainName(stored: string): string {
   const name = stored
-    .replace(/^(backbone\.)?((ro)?berta?\.)?/, '')
+    .replace(/^(backbone\.)?((ro)?berta?\.|luke\.)?/, '')
     .replace(/\.gamma$/, '.weight')
     .replace(/\.beta$/, '.bias');
   return HEAD_NAMES.reduce((renamed, [bert, roberta]) => renamed.replace(roberta, bert), name);

@@ -33,7 +33,10 @@ async function withWeights<Result>(
   );
 }
 
-async function readParameter(stored: string, weight: StoredWeight, parameter: Parameter): Promise<void> {
+/** A parameter, or plain memory for a tensor of which only a part will be kept. */
+export type WeightTarget = Pick<Parameter, 'name' | 'shape' | 'data' | 'isFinite'>;
+
+async function readParameter(stored: string, weight: StoredWeight, parameter: WeightTarget): Promise<void> {
   const { file, dtype, shape } = weight;
   const invalid = (problem: string, remedy: string): InputError =>
     new InputError({ file }, `the tensor "${stored}" ${problem}`, remedy);
@@ -47,26 +50,47 @@ async function readParameter(stored: string, weight: StoredWeight, parameter: Pa
   if (!parameter.isFinite()) throw invalid('holds values that are not finite', RESTORE);
 }
 
+/** A model's tensors, by the names of our parameters. */
+export class ModelTensors {
+  /** Those not yet read, each with its name in the files. */
+  readonly unread: Map<string, string>;
+
+  private constructor(
+    private readonly file: string,
+    private readonly weights: StoredWeights,
+  ) {
+    this.unread = new Map([...weights.keys()].map((stored) => [plainName(stored), stored]));
+  }
+
+  static use<Result>(files: string[], work: (tensors: ModelTensors) => Promise<Result>): Promise<Result> {
+    return withWeights(files, (weights) => work(new ModelTensors(files[0], weights)));
+  }
+
+  async read(targets: readonly WeightTarget[]): Promise<void> {
+    const missing = targets.map(({ name }) => name).filter((name) => !this.unread.has(name));
+    if (missing.length > 0)
+      throw new InputError(
+        { file: this.file },
+        `the weights lack ${listNames(missing)}`,
+        'Check that they and config.json belong to one model',
+      );
+    for (const target of targets) {
+      const stored = this.unread.get(target.name)!;
+      await readParameter(stored, this.weights.get(stored)!, target);
+      this.unread.delete(target.name);
+    }
+  }
+}
+
 /** Fills the encoder, and gives it the heads that the files hold. Returns the names of the tensors that it had no use for. */
 export function readWeights(files: string[], encoder: Encoder): Promise<string[]> {
-  return withWeights(files, async (weights) => {
-    const unread = new Map([...weights.keys()].map((stored) => [plainName(stored), stored]));
+  return ModelTensors.use(files, async (tensors) => {
+    const { unread } = tensors;
     const { hidden_size: hidden, tie_word_embeddings: tied = true } = encoder.bert.config;
     if (tied && unread.has('cls.predictions.transform.dense.weight'))
       encoder.maskedLmHead = new MaskedLmHead(encoder.bert);
     if (unread.has('pooler.dense.weight')) encoder.pooler = new Linear('pooler.dense', hidden, hidden);
-    const missing = encoder.parameters.map(({ name }) => name).filter((name) => !unread.has(name));
-    if (missing.length > 0)
-      throw new InputError(
-        { file: files[0] },
-        `the weights lack ${listNames(missing)}`,
-        'Check that they and config.json belong to one model',
-      );
-    for (const parameter of encoder.parameters) {
-      const stored = unread.get(parameter.name)!;
-      await readParameter(stored, weights.get(stored)!, parameter);
-      unread.delete(parameter.name);
-    }
+    await tensors.read(encoder.parameters);
     return [...unread].flatMap(([name, stored]) => (REDUNDANT.test(name) ? [] : [stored]));
   });
 }
