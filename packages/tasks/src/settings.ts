@@ -65,6 +65,8 @@ export interface TaskSettings extends TrainingSettings, SplitSettings, FileLayou
   ways?: number;
   shots?: number;
   episodes?: number;
+  /** The most words in a span that is tried as an entity. By default, enough for 99.5% of the training file's. */
+  maxSpan?: number;
   /** The most tokens read together. */
   maxLength: number;
   /** The most tokens in one pass through the encoder. A step adds up the gradients of its passes. */

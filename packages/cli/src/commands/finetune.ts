@@ -78,6 +78,11 @@ export function withFinetuningOptions(command: Command): Command {
     .option('--ways <n>', 'relation: train few-shot, with this many relations in an episode', positiveInteger)
     .option('--shots <n>', 'the examples shown of each (default: 1)', positiveInteger)
     .option('--episodes <n>', 'the episodes of an epoch (default: 1,000)', positiveInteger)
+    .option(
+      '--max-span <words>',
+      "tag --head span: the longest entity (default: fits 99.5% of --train's)",
+      positiveInteger,
+    )
     .option('--max-length <tokens>', 'the most tokens read together (default: 256; 384 for qa)', positiveInteger)
     .option('--batch-tokens <n>', 'the most tokens in a pass through the encoder (default: 512)', positiveInteger)
     .option('--head-rate <factor>', "multiplies --lr for the head's last layer (default: 10)", positiveNumber)
