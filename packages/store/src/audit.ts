@@ -87,7 +87,11 @@ function countShared(triples: Int32Array, index: PairIndex): number {
 
 /** Finds what would make a score on the held-out splits mean less than it seems to. */
 export async function auditStore(store: GraphStore): Promise<Audit> {
-  const graph = await store.snapshot();
+  return auditSnapshot(await store.snapshot(), (await store.stats()).repeatedRows);
+}
+
+/** The same, with the store let go. */
+export async function auditSnapshot(graph: IndexedGraph, duplicates: Audit['duplicates']): Promise<Audit> {
   const [entityCount, relationCount] = [graph.entities.ids.length, graph.relations.ids.length];
   const facts = new PairIndex(await allFacts(graph), entityCount);
   const train = new PairIndex(graph.triples.train, entityCount);
@@ -127,7 +131,7 @@ export async function auditStore(store: GraphStore): Promise<Audit> {
   for (let at = 0; at < facts.triples.length; at += 3) if (facts.triples[at] === facts.triples[at + 2]) selfLoops++;
   const [valid, test] = [auditSplit('valid'), auditSplit('test')];
   return {
-    duplicates: (await store.stats()).repeatedRows,
+    duplicates,
     selfLoops,
     validAlsoInTest: countShared(graph.triples.valid, new PairIndex(graph.triples.test, entityCount)),
     valid,

@@ -1,7 +1,7 @@
 export * from './audit';
 export * from './copy';
 export type { OpenOptions } from './level/folder';
-export { openLevelStore } from './level/level-store';
+export { openLevelStore, revisionOf } from './level/level-store';
 export * from './queries';
 export { resolveId, resolveOptional, resolveType } from './resolve';
 export * from './split';

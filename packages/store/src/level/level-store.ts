@@ -133,3 +133,8 @@ export async function openLevelStore(path: string, options: OpenOptions = {}): P
     throw storageError(path, error);
   }
 }
+
+/** Changes with the store's content. Another back end's is told by its figures, which a change of text alone leaves. */
+export async function revisionOf(store: GraphStore): Promise<string> {
+  return JSON.stringify(store instanceof LevelStore ? store.graph.version.manifest : await store.stats());
+}

@@ -8,7 +8,7 @@ export class StoredStrings {
   private readonly bytes: PagedArray;
   private readonly offsets: PagedArray;
 
-  constructor(version: Version, name: string) {
+  constructor(version: Pick<Version, 'array'>, name: string) {
     this.bytes = version.array(`${name}/bytes`);
     this.offsets = version.array(`${name}/offsets`);
   }

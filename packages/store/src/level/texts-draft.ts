@@ -138,8 +138,12 @@ export class LabelsDraft {
     this.rows.push(0, term, hashLabel(label));
   }
 
+  get changed(): boolean {
+    return this.rows.count > 0;
+  }
+
   async write(draft: Draft): Promise<void> {
-    if (this.rows.count === 0) return;
+    if (!this.changed) return;
     const buckets = 2 ** Math.ceil(Math.log2(1 + (this.rows.count + this.base.rowCount) / LABELS_PER_BUCKET));
     const blocks = [...this.rows.take(), this.base.loadRows()];
     for (const rows of blocks) {

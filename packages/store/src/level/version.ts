@@ -131,6 +131,11 @@ export class Draft {
     this.arrays[name] = this.writer.finish();
   }
 
+  /** An array as this draft has it, once `writer` has settled. */
+  array(name: string): PagedArray {
+    return new PagedArray(new PageReader(this.base.db, this.base.folder), this.arrays[name]);
+  }
+
   private async commit(): Promise<void> {
     const { db } = this.base;
     await this.writer.settled();

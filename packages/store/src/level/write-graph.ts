@@ -16,7 +16,9 @@ import { countDistinct } from './degrees';
 import { DictionaryDraft, type DictionaryName } from './dictionary';
 import type { Cells } from './interner';
 import { RowList } from './lists';
+import { buildSearchIndex, SEARCH_INDEX } from './search-index';
 import type { StoredGraph, Table } from './stored-graph';
+import { StoredStrings } from './strings';
 import { TextsDraft, type LabelsDraft } from './texts-draft';
 import type { Draft } from './version';
 
@@ -56,6 +58,13 @@ export async function writeSplits(
     await replaceTable(draft, graph.table('fact', split), await groupRows([triples[split]], entities), entities);
   }
   draft.stats.split = record;
+}
+
+async function writeSearchIndex(draft: Draft): Promise<void> {
+  await draft.writer.settled();
+  const [ids, names, aliases] = ['ids', 'names', 'aliases'].map((name) => new StoredStrings(draft, `entity/${name}`));
+  draft.put(SEARCH_INDEX, await buildSearchIndex({ ids, names, aliases }, () => draft.checkStop()));
+  await draft.writer.settled();
 }
 
 /** One import: numbers what it reads in memory, then rewrites the arrays that have changed. */
@@ -130,7 +139,9 @@ export class Import {
     stats.entities = this.dictionaries.entity?.denseCount ?? stats.entities;
     stats.relations = this.dictionaries.relation?.denseCount ?? stats.relations;
     stats.unlinkedEntities = termCount - stats.entities;
+    const hasNewLabels = this.texts.entity?.labels.changed;
     for (const labels of await this.writeWords()) await labels.write(draft);
+    if (hasNewLabels) await writeSearchIndex(draft);
 
     let [stored, done] = [0, 0];
     for (const [table, list] of this.staged) {
