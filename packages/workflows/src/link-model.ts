@@ -29,9 +29,11 @@ export interface Scorers {
 }
 
 /** A run's best model. */
-interface LoadedModel {
+export interface LoadedModel {
   scorersFor(graph: IndexedGraph, options: ScorerOptions): Promise<Scorers>;
   vectors?(control: JobControl): Promise<LinkVectors>;
+  /** [entities, dim] */
+  vectorsOf?(entities: Int32Array, control: JobControl): Promise<Float32Array>;
 }
 
 type Loader = (run: Run, graph: IndexedGraph, device: Device) => Promise<LoadedModel>;
@@ -43,13 +45,22 @@ const loadBiEncoder: Loader = async (run, graph, device) => {
   return {
     scorersFor: async (scored, options) => ({ links: await text.scorerFor(scored, options) }),
     vectors: (control) => text.linkVectors(control),
+    vectorsOf: (entities, control) => text.vectorsOf(entities, control),
   };
 };
 
 const LOADERS: Record<string, Loader> = {
   async embeddings(run, graph, device) {
     const embeddings = await loadEmbeddings(run as Run<EmbeddingSettings>, graph);
-    return { scorersFor: async () => ({ links: embeddings.scorer(device) }), vectors: async () => embeddings };
+    const { data, width } = embeddings.entities;
+    return {
+      scorersFor: async () => ({ links: embeddings.scorer(device) }),
+      vectors: async () => embeddings,
+      vectorsOf: async (entities) =>
+        new Float32Array(entities.length * width).map(
+          (_, at) => data[entities[Math.floor(at / width)] * width + (at % width)],
+        ),
+    };
   },
   kepler: loadBiEncoder,
   contrastive: loadBiEncoder,
@@ -60,6 +71,8 @@ const LOADERS: Record<string, Loader> = {
     return { scorersFor: async (scored) => scorersFor(scored) };
   },
 };
+
+export const learnedLinks = (run: Run): boolean => Object.hasOwn(LOADERS, run.manifest.kind);
 
 /** What a run was trained for, and so what `kg eval` measures by default. */
 export const taskOf = (run: Run): KgBertTask =>
@@ -76,7 +89,7 @@ export class LinkRun {
 
   static async open(folder: string): Promise<LinkRun> {
     const run = await Run.open(folder);
-    if (!Object.hasOwn(LOADERS, run.manifest.kind)) {
+    if (!learnedLinks(run)) {
       throw new KgError(
         'KG_UNSUPPORTED',
         `The run at ${run.folder} (${run.manifest.kind}) does not predict links`,

@@ -51,6 +51,11 @@ export class TextModel {
     return withNeighborBonus(scorer, graph, { ...fitting, scorer: own, graph: this.graph }, control);
   }
 
+  /** [entities, dim]: it encodes only these. */
+  vectorsOf(entities: Int32Array, control?: JobControl): Promise<Float32Array> {
+    return this.scoring.entityVectors(this.graph, shelfOf(this.run), control).get(entities);
+  }
+
   /** Every entity's vector, and the relations', for export and for finding like entities. Ranking has no need of it. */
   async linkVectors(
     control?: JobControl,
@@ -58,7 +63,7 @@ export class TextModel {
     const { graph, scoring } = this;
     const { scoring: model, dim, relationCount } = this.model;
     const entities = new Parameter('entities', [graph.entities.ids.length, dim]);
-    entities.data.set(await scoring.entityVectors(graph, shelfOf(this.run), control).get(range(entities.shape[0])));
+    entities.data.set(await this.vectorsOf(range(entities.shape[0]), control));
     if (this.model.relations) return { model, entities, relations: this.model.relations };
     const relations = new RelationTable(model, relationCount, dim, false);
     const encoded = new Float32Array(relationCount * dim);

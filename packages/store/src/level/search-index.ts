@@ -71,5 +71,5 @@ export function blockFilter(index: PagedArray, folded: string): (block: number) 
     for (let word = 0; wanted[bit] && word < words; word++) blocks[word] &= index.int(1 + bit * words + word);
   }
   const covered = Math.floor(index.int(0) / BLOCK_TERMS);
-  return (block) => block >= covered || ((blocks[Math.floor(block / WORD_BLOCKS)] >>> block % WORD_BLOCKS) & 1) === 1;
+  return (block) => block >= covered || ((blocks[Math.floor(block / WORD_BLOCKS)] >>> (block % WORD_BLOCKS)) & 1) === 1;
 }

@@ -26,7 +26,9 @@ it('searches many blocks as a scan does, after later names and later ids too', a
         .map((each) => ({ ...each, rank: Math.min(...each.labels.map((label) => matchRank(label, foldLabel(query)))) }))
         .filter(({ rank }) => rank < Infinity)
         .sort((a, b) => a.rank - b.rank || b.neighbors - a.neighbors);
-      expect((await store.search(query, limit)).map(({ id }) => id)).toEqual(scanned.slice(0, limit).map(({ id }) => id));
+      expect((await store.search(query, limit)).map(({ id }) => id)).toEqual(
+        scanned.slice(0, limit).map(({ id }) => id),
+      );
     }
   }
   await store.close();

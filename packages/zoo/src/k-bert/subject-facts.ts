@@ -39,7 +39,7 @@ export class SubjectFacts {
   private cells = new Int32Array(0);
 
   private constructor(
-    private readonly linker: Linker,
+    readonly linker: Linker,
     readonly query: KnowledgeQuery,
   ) {
     this.counts = new Int32Array(linker.entityCount);
