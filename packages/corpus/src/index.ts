@@ -22,3 +22,4 @@ export {
   aboveTheMean,
   addMentions,
 } from './long-tail';
+export * from './new-words';
