@@ -5,11 +5,10 @@ import { Encoder, wordPieceTokenizer } from 'keplm/encoder';
 import { crossEntropy, hostTensor, Parameter, ReferenceDevice } from 'keplm/engine';
 import { expectClose } from 'keplm/testing';
 import { DKPLM_DEFAULTS, dkplmMethod, FactSource, graphForm } from '.';
-import { spanShares, tokenizeWindows, windowsWithin } from '../shared';
+import { spanShares, tokenizeWindows, windowsWithin, Proposal, sampledSoftmax } from '../shared';
 import { BatchBuilder } from './batches';
 import { translate } from './graph-form';
 import { embedInjected } from './method';
-import { Proposal, sampledSoftmax } from './sampled-softmax';
 
 const HIDDEN = 8;
 const device = new ReferenceDevice();

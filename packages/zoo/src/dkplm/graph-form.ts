@@ -9,7 +9,7 @@ import type { KnowledgeForm } from './form';
 import { DECODED_TOKENS, decodedTokensOf, graphFeed, type GraphFeed } from './graph-feed';
 import { SemanticImportance } from './importance';
 import { AttentivePool, newLinear, Projection, WORD_DEVIATION } from './modules';
-import { Proposal, sampledSoftmax } from './sampled-softmax';
+import { Proposal, sampledSoftmax } from '../shared';
 import type { DkplmSettings } from './settings';
 
 /** How many long-tail entities give a name each to the negatives' distribution. */

@@ -7,7 +7,7 @@ import { gelu } from 'keplm/engine';
 /** They have far more to learn than the pretrained layers. */
 const RATE_SCALE = 10;
 /** Enough to make a softmax weight exactly zero. */
-export const MASKED = 1e9;
+const MASKED = 1e9;
 /** About that of a pretrained word table, so that a pseudo token does not drown its position. */
 export const WORD_DEVIATION = 0.05;
 

@@ -2,5 +2,6 @@
 export { averageOver, paddedIndexes, paddedWeights, poolSpans, spanShares } from './feeds';
 export { heldOutSums } from './held-out';
 export { maskOutside, packWindows, passShapeOf, type PackedWindows } from './passes';
+export { Proposal, sampledSoftmax, type Negatives } from './sampled-softmax';
 export { epochsOver, type LinkedMethod, type LinkedSettings, type List } from './steps';
 export { tokenizeWindows, windowsWithin, type TokenMention, type TokenWindow } from './windows';

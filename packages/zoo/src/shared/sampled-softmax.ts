@@ -1,7 +1,9 @@
 import * as tf from '@tensorflow/tfjs';
 import { range, type Random } from 'keplm/core';
 import { crossEntropy, hostTensor, type HostTensor, type Parameter, type Tensors } from 'keplm/engine';
-import { MASKED } from './modules';
+
+/** Enough to make a softmax weight exactly zero. */
+const MASKED = 1e9;
 
 /** The rivals of a pass's targets, which all of them share, with the log of each token's chance to be drawn. */
 export interface Negatives {
@@ -53,12 +55,12 @@ export class Proposal {
 /** [targets]: the cross-entropy of each among the negatives other than itself. `states` is [targets, hidden]. */
 export function sampledSoftmax(
   states: tf.Tensor,
-  words: Parameter,
+  table: Parameter,
   targets: tf.Tensor,
   negatives: Tensors<Negatives>,
 ): tf.Tensor {
-  const own = tf.sub(tf.sum(tf.mul(states, words.rows(targets)), 1), negatives.targetLogChances);
-  const rivals = tf.sub(tf.matMul(states, words.rows(negatives.ids), false, true), negatives.logChances);
+  const own = tf.sub(tf.sum(tf.mul(states, table.rows(targets)), 1), negatives.targetLogChances);
+  const rivals = tf.sub(tf.matMul(states, table.rows(negatives.ids), false, true), negatives.logChances);
   const isSame = tf.cast(tf.equal(tf.expandDims(targets, 1), tf.expandDims(negatives.ids, 0)), 'float32');
   const logits = tf.concat([tf.expandDims(own, 1), tf.sub(rivals, tf.mul(isSame, MASKED))], 1);
   return crossEntropy(logits, tf.zerosLike(targets));
