@@ -1,12 +1,10 @@
-import { createWriteStream, existsSync, statSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
-import { join, sep } from 'node:path';
+import { join } from 'node:path';
 import type { Writable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
-import { createGzip } from 'node:zlib';
 import { type Document, type JobControl, KgError } from 'keplm/core';
 import { type Linker, graphOfCorpus, linkDocuments } from 'keplm/corpus';
-import { isVacant, publish, realPath } from './publish';
+import { checkOutputFile, checkOutputPath, writeJsonLines } from './output';
+import { isVacant, publish } from './publish';
 import { type CorpusFileOptions, type CorpusSource, loadLinker, openSource } from './source';
 
 export interface LinkOptions extends CorpusFileOptions, JobControl {
@@ -34,30 +32,6 @@ export interface LinkResult {
   facts?: number;
 }
 
-const CHARACTERS_AT_ONCE = 1 << 16;
-
-async function* jsonLines(values: AsyncIterable<unknown>): AsyncGenerator<string> {
-  let text = '';
-  for await (const value of values) {
-    text += `${JSON.stringify(value)}\n`;
-    if (text.length < CHARACTERS_AT_ONCE) continue;
-    yield text;
-    text = '';
-  }
-  yield text;
-}
-
-async function writeDocuments(documents: AsyncIterable<Document>, out: string | Writable): Promise<void> {
-  const text = jsonLines(documents);
-  if (typeof out !== 'string') return pipeline(text, out, { end: false });
-  const write = (path: string): Promise<void> =>
-    out.endsWith('.gz')
-      ? pipeline(text, createGzip(), createWriteStream(path))
-      : pipeline(text, createWriteStream(path));
-  // A device or a pipe must not be replaced by a file.
-  return existsSync(out) && !statSync(out).isFile() ? write(out) : publish(out, write);
-}
-
 /** `firstPass` is the corpus as `source` reads it. Returns the count of facts. */
 async function writeFacts(source: CorpusSource, firstPass: AsyncIterable<Document>, folder: string): Promise<number> {
   const passes = [firstPass, source.read('Counting phrases')].values();
@@ -74,7 +48,7 @@ async function writeFacts(source: CorpusSource, firstPass: AsyncIterable<Documen
   }
   await publish(folder, async (draft) => {
     await mkdir(draft);
-    await pipeline(jsonLines(graph()), createWriteStream(join(draft, 'train.jsonl')));
+    await writeJsonLines(graph(), join(draft, 'train.jsonl'));
   });
   return facts;
 }
@@ -83,14 +57,8 @@ function checkOutputs({ corpus, out, facts }: LinkOptions): void {
   if (out === undefined && facts === undefined) {
     throw new KgError('KG_USAGE', 'There is nothing to write', 'Give --out or --facts');
   }
-  for (const path of [out, facts].filter((path) => typeof path === 'string')) {
-    if (path === '') throw new KgError('KG_USAGE', 'The path of an output is empty', 'Name a file or a folder');
-    if (!`${realPath(path)}${sep}`.startsWith(`${realPath(corpus)}${sep}`)) continue;
-    throw new KgError('KG_USAGE', `${path} is the corpus, or lies in it`, 'Write the output somewhere else');
-  }
-  if (typeof out === 'string' && existsSync(out) && statSync(out).isDirectory()) {
-    throw new KgError('KG_USAGE', `${out} is a folder`, 'Give --out a file');
-  }
+  if (typeof out === 'string') checkOutputFile(out, corpus, '--out');
+  if (facts !== undefined) checkOutputPath(facts, corpus);
   if (facts !== undefined && !isVacant(facts)) {
     throw new KgError('KG_EXISTS', `${facts} already exists`, 'Give --facts a new folder');
   }
@@ -127,7 +95,7 @@ export async function linkCorpus(options: LinkOptions): Promise<LinkResult> {
   if (out !== undefined) {
     const documents = source.read(linker ? 'Linking' : 'Reading');
     const linked = linker ? linkDocuments(documents, linker, { commonWords }) : documents;
-    await writeDocuments(counted(linked, result, linker), out);
+    await writeJsonLines(counted(linked, result, linker), out);
   }
   return result;
 }
