@@ -2,6 +2,7 @@ import type { Document } from 'keplm/core';
 import { BadRow, type JsonRecord, type TextFile, parseJsonRow, readJsonRecords } from 'keplm/ingest';
 import { extractedDocument } from '../wikipedia/extracted';
 import { type Fields, asObject, asText, optional } from './fields';
+import { parseMentionLists, parseSciErc, parseSpert } from './joint-records';
 import { located, parseLines, parseMarkedText } from './lines';
 import { parseDependencies, parseDocument, parseTrex } from './offset-records';
 import { parseDocRed, parseFewRel, parseTacred } from './relation-records';
@@ -13,6 +14,9 @@ const LAYOUTS: [keys: string[], parse: (record: Fields, key?: string) => Documen
   [['subj_start'], parseTacred],
   [['sent', 'pairs'], parseDependencies],
   [['mentions'], parseDocument],
+  [['tokens', 'entities', 'relations'], parseSpert],
+  [['doc_key', 'sentences'], parseSciErc],
+  [['sentText'], parseMentionLists],
   [['text', 'triples'], parseTrex],
   [['text', 'title', 'url'], ({ title, text }) => extractedDocument(asText(title, '"title"'), asText(text, '"text"'))],
   [

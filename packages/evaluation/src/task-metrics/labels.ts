@@ -66,7 +66,7 @@ export function classMetrics(
 }
 
 const DIRECTION = /\(e[12], ?e[12]\)$/;
-const NO_RELATION = /^(no[ _-]?relation|n\/?a|none|other)$/i;
+export const NO_RELATION = /^(no[ _-]?relation|n\/?a|none|other)$/i;
 
 /**
  * Neither F1 counts the label for no relation. `microF1` is TACRED's. `macroF1` is SemEval-2010 Task 8's: the mean over

@@ -12,7 +12,7 @@ export interface AnnotatedDocument extends Example {
 }
 
 /** Where each layout lists its relations. */
-const RELATION_KEYS = ['labels', 'relations', 'triples'];
+const RELATION_KEYS = ['labels', 'relations', 'triples', 'relationMentions'];
 
 function readRecord({ at, value }: JsonRow, labelled: boolean): AnnotatedDocument {
   let document: Document;

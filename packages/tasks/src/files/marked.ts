@@ -98,11 +98,14 @@ async function readPairDocuments({ path, file, layout, labelled, records = [] }:
   return examples;
 }
 
-export function readRelations(source: Source): MarkedText[] | Promise<MarkedText[]> {
-  const first = source.records?.[0]?.value;
+export function holdsPairRecords({ records }: Source): boolean {
+  const first = records?.[0]?.value;
   const [listed] = [Object.values(first ?? {})[0]].flat();
-  if ([first, listed].some((value) => isObject(value) && ('h' in value || 'subj_start' in value)))
-    return readPairDocuments(source);
+  return [first, listed].some((value) => isObject(value) && ('h' in value || 'subj_start' in value));
+}
+
+export function readRelations(source: Source): MarkedText[] | Promise<MarkedText[]> {
+  if (holdsPairRecords(source)) return readPairDocuments(source);
   if (SEMEVAL_SENTENCE.test(source.lines.find(({ text }) => /\S/.test(text))?.text ?? '')) return readSemEval(source);
   const label = source.labelled && { ...LABEL, usual: ['relation', ...LABEL.usual] };
   const roles = { text: TEXT, label, group: GROUP, id: ID };

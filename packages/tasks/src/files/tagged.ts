@@ -20,7 +20,7 @@ const WORD = /\p{Script=Han}|(?:(?!\p{Script=Han})[\p{L}\p{N}\p{M}])+|\S/gu;
 
 const fieldsOf = (text: string): string[] =>
   text.split(text.includes('\t') ? '\t' : / +/).filter((field) => /[^ ]/.test(field));
-const rawWords = (text: string): string[] => text.match(WORD) ?? [];
+export const rawWords = (text: string): string[] => text.match(WORD) ?? [];
 
 function checkTag(tag: string, at: Origin): string {
   if (TAG.test(tag)) return tag;

@@ -1,0 +1,41 @@
+import { KgError } from 'keplm/core';
+import type { LinkedSettings } from '../shared';
+
+export interface SpeSettings extends LinkedSettings {
+  /** Of the three losses. */
+  tokenWeight: number;
+  permutationWeight: number;
+  contrastWeight: number;
+  /** What a step leaves of the momentum copy's values. */
+  momentum: number;
+  /** The past vectors of each view that serve as negatives. By default a quarter of the sentences, up to 65,536. */
+  queueSize?: number;
+  temperature: number;
+  /** Contrast the vectors as they are, like the paper's code, and not at unit length. */
+  rawProducts: boolean;
+}
+
+export const SPE_DEFAULTS = {
+  batchSize: 16,
+  tokenWeight: 0.5,
+  permutationWeight: 1,
+  contrastWeight: 0.3,
+  momentum: 0.999,
+  temperature: 0.2,
+  rawProducts: false,
+};
+
+export const LONGEST_QUEUE = 65_536;
+
+/** A queue as long as the corpus would hold a sentence's own vector among its negatives. */
+export const queueSizeFor = ({ queueSize }: SpeSettings, sentences: number): number =>
+  queueSize ?? Math.min(LONGEST_QUEUE, Math.ceil(sentences / 4));
+
+export function checkSpeSettings({ momentum = 0, queueSize = 1, temperature = 1 }: Partial<SpeSettings>): void {
+  if (!(momentum >= 0 && momentum <= 1))
+    throw new KgError('KG_USAGE', `--momentum cannot be ${momentum}`, 'Give a number from 0 to 1');
+  if (!(Number.isInteger(queueSize) && queueSize > 0))
+    throw new KgError('KG_USAGE', `--queue-size cannot be ${queueSize}`, 'Give a whole number above 0');
+  if (!(temperature > 0))
+    throw new KgError('KG_USAGE', `--temperature cannot be ${temperature}`, 'Give a number above 0');
+}
