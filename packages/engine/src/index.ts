@@ -3,7 +3,7 @@ export { hostTensor, type Feeds, type HostData, type HostTensor, type Tensors } 
 export { openDevice, withDevice, type DeviceOptions } from './open-device';
 export { crossEntropy, pickCells, replaceCells, summedCrossEntropy } from './ops/cells';
 export { pairwiseDistance, vectorLength, type Distance } from './ops/distances';
-export { dropout, gelu, layerNorm, linear } from './ops/layers';
+export { dropout, gelu, layerNorm, linear, unitVectors } from './ops/layers';
 export { stopGradient, withGradient } from './ops/with-gradient';
 export { Optimizer, OPTIMIZERS, optimizerStateSizes, type OptimizerSettings } from './optimizer';
 export { Parameter, type ParameterOptions } from './parameter';

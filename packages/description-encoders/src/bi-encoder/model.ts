@@ -2,7 +2,7 @@ import * as tf from '@tensorflow/tfjs';
 import type { Random } from 'keplm/core';
 import { directRelations, findModel, RelationTable, type ScoringModel } from 'keplm/embeddings';
 import { encodePooled, type Encoder } from 'keplm/encoder';
-import { Parameter, type HostTensor, type Tensors } from 'keplm/engine';
+import { Parameter, type HostTensor, type Tensors, unitVectors } from 'keplm/engine';
 import type { BiEncoderSettings } from './settings';
 import type { Packing, PackedPass, TextPass, TextsToEncode, VectorRef } from './text-passes';
 
@@ -73,7 +73,7 @@ export class BiEncoder {
 
   /** From pooled states to vectors, [texts, dim]: at unit length, except in the paper. The guard is for empty slots. */
   finish(pooled: tf.Tensor): tf.Tensor {
-    return this.settings.paper ? pooled : tf.mul(pooled, tf.rsqrt(tf.add(tf.sum(tf.square(pooled), 1, true), 1e-12)));
+    return this.settings.paper ? pooled : unitVectors(pooled);
   }
 
   /** [slots, dim] */

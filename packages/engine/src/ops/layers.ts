@@ -85,3 +85,7 @@ export function dropout(x: tf.Tensor, rate: number): tf.Tensor {
   const pass = activePass();
   return pass.training && rate > 0 ? tf.mul(x, pass.dropoutMask(x.shape, rate)) : x;
 }
+
+/** Each row of `vectors` [rows, width] at length 1, so that their products are cosines. A row of zeros stays so. */
+export const unitVectors = (vectors: tf.Tensor): tf.Tensor =>
+  tf.mul(vectors, tf.rsqrt(tf.add(tf.sum(tf.square(vectors), 1, true), 1e-12)));

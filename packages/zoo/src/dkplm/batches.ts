@@ -9,8 +9,9 @@ import {
   passShapeOf,
   tokenizeWindows,
   type PackedWindows,
+  slotsFor,
 } from '../shared';
-import { slotsFor, type Injection, type KnowledgeForm, type Targets } from './form';
+import { type Injection, type KnowledgeForm, type Targets } from './form';
 import type { DkplmSettings } from './settings';
 
 export interface DkplmBatch<Feed> {

@@ -10,10 +10,6 @@ export interface Slots {
   tokens: number;
 }
 
-/** `base`, doubled until it holds `count`, so that shapes repeat. */
-export const slotsFor = (count: number, base: number): number =>
-  base * 2 ** Math.max(0, Math.ceil(Math.log2(count / base)));
-
 export interface Injection<Fact> {
   fact: Fact;
   /** The mention's own. */

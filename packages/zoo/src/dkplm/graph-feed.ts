@@ -1,9 +1,9 @@
 import type { Random } from 'keplm/core';
 import { packAll, Packer, type EncoderInputs, type Span, type Tokenizer, type Tokens } from 'keplm/encoder';
 import { hostTensor, type HostTensor } from 'keplm/engine';
-import { paddedIndexes, paddedWeights, type Negatives, type Proposal } from '../shared';
+import { paddedIndexes, paddedWeights, type Negatives, type Proposal, slotsFor } from '../shared';
 import type { MentionFact } from './facts';
-import { slotsFor, type Slots, type Targets } from './form';
+import { type Slots, type Targets } from './form';
 
 /** The most tokens of a name that are decoded. */
 export const DECODED_TOKENS = 8;

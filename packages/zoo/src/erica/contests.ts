@@ -1,7 +1,7 @@
 // Both objectives are contests: an anchor must be nearer to its answer than to any of its rivals.
 import * as tf from '@tensorflow/tfjs';
 import { range, type DocumentRelation, type Random } from 'keplm/core';
-import { hostTensor, type HostTensor, type Tensors } from 'keplm/engine';
+import { hostTensor, unitVectors, type HostTensor, type Tensors } from 'keplm/engine';
 import { pairKey } from './examples';
 
 /** Each number is an index into the same vectors: those of entities, or of pairs. */
@@ -117,6 +117,6 @@ const MASKED = 1e9;
 
 /** [slots, slots], from `vectors` [slots, any width]: the entrants' cosines over the temperature. */
 export function contestLogits(vectors: tf.Tensor, { entrants }: Tensors<ContestFeeds>, temperature: number): tf.Tensor {
-  const units = tf.mul(vectors, tf.rsqrt(tf.add(tf.sum(tf.square(vectors), 1, true), 1e-12)));
+  const units = unitVectors(vectors);
   return tf.add(tf.mul(tf.matMul(units, units, false, true), 1 / temperature), tf.mul(tf.sub(entrants, 1), MASKED));
 }

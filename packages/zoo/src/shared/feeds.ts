@@ -3,6 +3,10 @@ import * as tf from '@tensorflow/tfjs';
 import type { TextSpan } from 'keplm/core';
 import { hostTensor, type HostTensor } from 'keplm/engine';
 
+/** `base`, doubled until it holds `count`, so that shapes repeat. */
+export const slotsFor = (count: number, base: number): number =>
+  base * 2 ** Math.max(0, Math.ceil(Math.log2(count / base)));
+
 /** [slots], with 0 after the values. */
 export function paddedIndexes(values: ArrayLike<number>, slots: number): HostTensor<Int32Array> {
   const data = new Int32Array(slots);

@@ -1,5 +1,5 @@
 // What the methods that pretrain on linked documents share.
-export { averageOver, paddedIndexes, paddedWeights, poolSpans, spanShares } from './feeds';
+export { averageOver, paddedIndexes, paddedWeights, poolSpans, slotsFor, spanShares } from './feeds';
 export { heldOutSums } from './held-out';
 export { maskOutside, packWindows, passShapeOf, type PackedWindows } from './passes';
 export { Proposal, sampledSoftmax, type Negatives } from './sampled-softmax';
