@@ -33,10 +33,11 @@ export function planLessons({ task, settings }: TaskModel, training: ReadyExampl
 }
 
 /** Bytes for training. */
-export function lessonMemory({ backbone, parameters }: TaskModel, { planner }: Lessons): Record<string, number> {
+export function lessonMemory({ backbone, parameters, task }: TaskModel, { planner }: Lessons): Record<string, number> {
   const bytes = parameters.reduce((sum, { size, frozen }) => sum + 4 * size * (frozen ? 1 : 4), 0);
+  const rows = (task.head.rowBytes ?? 0) * planner.mostSlots.rows;
   // Each pass after a step's first writes its gradients beside the sum so far.
-  return { model: bytes, pass: trainingMemory(backbone.encoder, planner.largest).step + bytes / 4 };
+  return { model: bytes, pass: trainingMemory(backbone.encoder, planner.largest).step + rows + bytes / 4 };
 }
 
 /** Fine-tuning, for any task and backbone. A step is `batchSize` examples, however many passes they fill. */

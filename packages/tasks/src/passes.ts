@@ -79,6 +79,10 @@ export class PassPlanner {
     }));
   }
 
+  get mostSlots(): Slots {
+    return this.slotsFor(this.largest.rows * this.largest.length);
+  }
+
   /** The longest items go first, in the row length that wastes least, and shorter ones fill the gaps. */
   plan<Of extends Load>(items: readonly Of[]): PlannedPass<Of>[] {
     const passes: PlannedPass<Of>[] = [];

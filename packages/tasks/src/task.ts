@@ -46,6 +46,8 @@ export interface Placed<Data> {
 
 /** The shapes of its feeds and targets may depend on the slots alone. */
 export interface Head<Data = unknown, Inputs extends Feeds = Feeds, Targets extends Feeds = Feeds> extends Module {
+  /** What training keeps for each row, where the rows can outweigh the encoder. */
+  readonly rowBytes?: number;
   feeds(items: readonly Placed<Data>[], slots: Slots): Inputs;
   /** [slots.reads, backbone width] to [slots.rows, any width]. */
   outputs(states: tf.Tensor, feeds: Tensors<Inputs>): tf.Tensor;

@@ -27,6 +27,10 @@ interface PairFeeds {
 const WIDTH = 128;
 /** Only values of the same group are multiplied, which takes an eighth of a full bilinear layer's arithmetic. */
 const GROUP = 16;
+/** Of a pair: its two entities, and their products. */
+const FEATURES = (2 + GROUP) * WIDTH;
+/** Arrays of that width that a training pass holds at once, as measured. */
+const KEPT_COPIES = 6;
 const FARTHEST = 9;
 /** About one cell in a thousand is a fact. Starting there spares the first steps from learning only that. */
 const LOG_ODDS_AGAINST = 7;
@@ -67,7 +71,7 @@ export function pairHead({ backbone, settings, random }: TaskParts, relations: n
   const roles = new Linear('head.roles', backbone.width, 2 * WIDTH, options);
   const distances = new Parameter('head.distances', [2 * FARTHEST + 1, 2 * WIDTH], options).fillNormal(random, 0.5);
   // The last output is "no relation", against which each of the others is measured.
-  const classifier = new Linear('head.classifier', (2 + GROUP) * WIDTH, relations + 1, options);
+  const classifier = new Linear('head.classifier', FEATURES, relations + 1, options);
   // A product of two small numbers would pass on almost no gradient, so these start near unit size.
   roles.parameters[0].fillNormal(random, backbone.width ** -0.5);
   classifier.parameters[0].fillNormal(random, 0.002);
@@ -79,6 +83,7 @@ export function pairHead({ backbone, settings, random }: TaskParts, relations: n
   });
   return {
     parameters: [...parametersOf(norm, roles, classifier), distances],
+    rowBytes: 4 * KEPT_COPIES * (FEATURES + relations),
     feeds: pairFeeds,
     outputs(states, { shares, ends, buckets }) {
       const entities = dropout(norm.apply(tf.matMul(shares, states)), bert.dropout.hidden); // [reads, width]
