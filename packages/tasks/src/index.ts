@@ -1,11 +1,13 @@
 export { PlainBackbone, type Backbone, type Sequence } from './backbone';
 export type { Origin, ReadRequest, Source } from './files/source';
-export { Framer, piecesIn, type Frame, type FrameSource, type Piece, type SplitText } from './framer';
 export { rawWords } from './files/tagged';
+export { Framer, piecesIn, type Frame, type FrameSource, type Piece, type SplitText } from './framer';
 export { Block, copyValues, PARTS, SPAN_WIDTH, SpanBackbone, SpanEncoders } from './heads/span-encoders';
 export { layOutSpans, partsAround, type SpanLayout } from './heads/span-layout';
+export * from './heads/boundaries';
 export { checkTaken, readExamples, taskKindOf } from './kinds';
-export { splitWords, WORD_START, type SplitWords } from './kinds/words';
+export { splitWords, WORD_START, wordWindows, type SplitWords } from './kinds/words';
+export { argMax } from './labels';
 export { finetuningMethod, lessonMemory, planLessons } from './method';
 export { stopIfAborted, TaskModel, type ReadyExamples } from './model';
 export { Predictor } from './predictor';

@@ -106,7 +106,7 @@ export class TaskModel {
     const made = await this.backbone.sequences(allFrames, this.settings.maxLength);
     let taken = 0;
     for (const items of byExample) {
-      const notes = new Set(items.length > 1 || items[0]?.windowed ? ['windowed'] : []);
+      const notes = new Set(items.some(({ windowed = items.length > 1 }) => windowed) ? ['windowed'] : []);
       const readyItems = items.map(({ frames, ...item }) => {
         const sequences = made.slice(taken, (taken += frames.length));
         const cut = frames.some((frame) => frame.cut);

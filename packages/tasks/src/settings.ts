@@ -67,6 +67,8 @@ export interface TaskSettings extends TrainingSettings, SplitSettings, FileLayou
   episodes?: number;
   /** The most words in a span that is tried as an entity. By default, enough for 99.5% of the training file's. */
   maxSpan?: number;
+  /** For the `mrc` head: `TYPE=TEXT`, for a type whose name will not do as its query. */
+  query?: string[];
   /** The most tokens read together. */
   maxLength: number;
   /** The most tokens in one pass through the encoder. A step adds up the gradients of its passes. */

@@ -27,7 +27,7 @@ export interface Item<Data = unknown> {
   rows: number;
   /** How many terms it adds to the loss, which is their mean over a step. 1 by default. */
   terms?: number;
-  /** Whether its frames are windows over one text. */
+  /** Whether its example is read in windows. By default it is if it has several items. */
   windowed?: boolean;
   /** Whatever the head and the decoding need. The frames themselves are not kept. */
   data: Data;

@@ -83,6 +83,7 @@ export function withFinetuningOptions(command: Command): Command {
       "tag --head span: the longest entity (default: fits 99.5% of --train's)",
       positiveInteger,
     )
+    .option('--query <TYPE=TEXT>', 'tag --head mrc: describes a type; may be repeated (default: its name)', repeated)
     .option('--max-length <tokens>', 'the most tokens read together (default: 256; 384 for qa)', positiveInteger)
     .option('--batch-tokens <n>', 'the most tokens in a pass through the encoder (default: 512)', positiveInteger)
     .option('--head-rate <factor>', "multiplies --lr for the head's last layer (default: 10)", positiveNumber)

@@ -4,7 +4,7 @@ import { classLoss } from '../heads/losses';
 import { argMax, Labels } from '../labels';
 import type { Scored, TaskKind } from '../task';
 import { entityTypesIn, taggingResults } from './entities';
-import { splitWords, wordsOwnedBy } from './words';
+import { splitWords, wordWindows } from './words';
 
 /** The words that a window tags, and their gold classes. */
 interface WindowWords {
@@ -46,16 +46,9 @@ export const tag: TaskKind<TaggedSentence, WindowWords> = {
         );
         return examples.map(({ tags, lines, at }, index) => {
           const gold = tags?.map((tag, word) => labels.indexOf(tag, { ...at, line: lines?.[word] ?? at.line }));
-          const { firsts } = texts[index];
-          const windows = framer.windows(texts[index]);
-          return wordsOwnedBy(
-            windows.map(({ window }) => window.own),
-            firsts,
-          ).map((words, place) => {
-            const { frame, shift } = windows[place];
-            const frames = [{ ...frame, read: words.map((word) => firsts[word] + shift) }];
+          return wordWindows(framer, texts[index]).map(({ frame, words }) => {
             const classes = gold ? words.map((word) => gold[word]) : [];
-            return { frames, rows: words.length, terms: words.length, data: { words, classes } };
+            return { frames: [frame], rows: words.length, terms: words.length, data: { words, classes } };
           });
         });
       },

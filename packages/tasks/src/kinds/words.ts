@@ -1,4 +1,4 @@
-import type { Framer, Piece, SplitText } from '../framer';
+import type { Frame, Framer, Piece, SplitText } from '../framer';
 
 export interface SplitWords extends SplitText {
   /** Each word's first piece, or -1 for a word that the tokenizer drops, such as a zero-width space. */
@@ -52,5 +52,15 @@ export function wordsOwnedBy(stretches: readonly { end: number }[], firsts: read
     const words: number[] = [];
     for (; next < firsts.length && firsts[next] < end; next++) if (firsts[next] >= 0) words.push(next);
     return words;
+  });
+}
+
+/** A sentence in windows, each after the `query` if there is one. A frame is read at the words that it shows best. */
+export function wordWindows(framer: Framer, text: SplitWords, query?: SplitText): { frame: Frame; words: number[] }[] {
+  const windows = framer.windows(text, query);
+  const stretches = windows.map(({ window }) => window.own);
+  return wordsOwnedBy(stretches, text.firsts).map((words, place) => {
+    const { frame, shift } = windows[place];
+    return { frame: { ...frame, read: words.map((word) => text.firsts[word] + shift) }, words };
   });
 }

@@ -30,6 +30,7 @@ import {
   type Metrics,
   type TrainingResult,
 } from 'keplm/trainer';
+import { startFromCofeeHead } from '../cofee/head-file';
 import { splitJob, type TrainingJob } from '../training-job';
 import { createBackbone, type BackboneRequest } from './backbones';
 import { countsOf, prepareAndReport, RUN_KIND, type ExampleCounts } from './task-run';
@@ -175,6 +176,7 @@ export async function finetune(options: FinetuneOptions): Promise<FinetuneResult
   if (settings.regression && !given.regression) reporter.message('Some labels are fractions, so this is a regression.');
   const seen = kind.seenIn?.(splits.train);
   const model = await TaskModel.create(kind, backbone, settings, seen);
+  await startFromCofeeHead(model, source, job);
   const ready = {
     valid: await prepareAndReport(model, splits.valid, 'validation examples', job),
     test: splits.test && (await prepareAndReport(model, splits.test, 'test examples', job)),
