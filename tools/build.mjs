@@ -1,5 +1,5 @@
-// Builds dist/: one CommonJS file per package, command and worker, and the WebAssembly kernels.
-import { existsSync, readdirSync } from 'node:fs';
+// Builds dist/: one CommonJS file per package, command and worker, the pages' scripts and styles, and the WebAssembly kernels.
+import { appendFileSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import asc from 'assemblyscript/asc';
 import { build } from 'esbuild';
 
@@ -26,6 +26,35 @@ await build({
   supported: { 'dynamic-import': false },
   logLevel: 'warning',
 });
+
+/** The notices of the libraries in a bundle, which their licences ask to be kept with every copy. */
+function licenceNotices(inputs) {
+  const folders = new Set(
+    Object.keys(inputs).flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []),
+  );
+  const users = new Map();
+  for (const folder of [...folders].sort()) {
+    const text = readFileSync(`${folder}/${readdirSync(folder).find((file) => /^licen[cs]e/i.test(file))}`, 'utf8');
+    users.set(text, [...(users.get(text) ?? []), folder.split('node_modules/').at(-1)]);
+  }
+  // A browser turns CRLF into LF before it checks an inline script's hash.
+  return Array.from(
+    users,
+    ([text, names]) => `/*! ${names.join(', ')}\n\n${text.replaceAll('\r', '').trim()}\n*/\n`,
+  ).join('');
+}
+
+const pages = 'packages/report/src/browser';
+const { metafile } = await build({
+  entryPoints: [`${pages}/*.browser.ts`, `${pages}/*.browser.css`],
+  outdir: 'dist',
+  bundle: true,
+  minify: true,
+  target: 'es2022',
+  metafile: true,
+  logLevel: 'warning',
+});
+for (const [file, { inputs }] of Object.entries(metafile.outputs)) appendFileSync(file, licenceNotices(inputs));
 
 for (const name of readdirSync('packages')) {
   const config = `packages/${name}/assembly/asconfig.json`;

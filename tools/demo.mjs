@@ -7,10 +7,10 @@ import keplm from 'keplm';
 const MINI_LM = 'sentence-transformers/all-MiniLM-L6-v2';
 const KEPLER_MINUTES = 2;
 const QUERY_SPACING = 20;
-const PATHS = ['store', 'complex', 'new-encoder', 'untrained', 'kepler', 'queries.tsv'].map(
+const PATHS = ['store', 'complex', 'new-encoder', 'untrained', 'kepler', 'queries.tsv', 'report.html'].map(
   (name) => `demo-output/${name}`,
 );
-const [store, complex, newEncoder, untrained, kepler, queries] = PATHS;
+const [store, complex, newEncoder, untrained, kepler, queries, report] = PATHS;
 
 const say = (text) => console.log(`\n# ${text}`);
 
@@ -87,6 +87,10 @@ facts.forEach(({ head, tail }, at) => {
   console.log(`  ${wordOf(head)} is a kind of: ${guesses}  (WordNet: ${wordOf(tail)})`);
 });
 
+say('Draw the store and the three runs on one page.');
+kg(`report ${store} ${Object.values(runs).join(' ')} --out ${report}`);
+
 say(
-  `Done in ${Math.round(process.uptime())} s. ${kepler}/encoder is a Hugging Face folder. To go on: node dist/kg.js --help`,
+  `Done in ${Math.round(process.uptime())} s. ${kepler}/encoder is a Hugging Face folder. Open ${report} in a browser.\n` +
+    `# To explore: node dist/kg.js serve --store ${store} ${complex} ${kepler}`,
 );

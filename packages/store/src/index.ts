@@ -1,6 +1,6 @@
 export * from './audit';
 export * from './copy';
-export type { OpenOptions } from './level/folder';
+export { isStoreFolder, type OpenOptions } from './level/folder';
 export { openLevelStore, revisionOf } from './level/level-store';
 export * from './queries';
 export { resolveId, resolveOptional, resolveType } from './resolve';

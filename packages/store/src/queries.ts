@@ -1,6 +1,16 @@
 // Queries for people: they take names as well as ids, and give names back. They work on any GraphStore.
-import type { Direction, EntityText, GraphStore, Split, StoredTriple, TermKind, TriplePattern } from 'keplm/core';
-import { meaningsOf, resolveId, resolveOptional } from './resolve';
+import type {
+  Direction,
+  EntityText,
+  GraphStore,
+  LongTailOptions,
+  RankedEntity,
+  Split,
+  StoredTriple,
+  TermKind,
+  TriplePattern,
+} from 'keplm/core';
+import { meaningsOf, resolveId, resolveOptional, resolveType } from './resolve';
 
 const DEFAULT_LIMIT = 50;
 const CARD_FACTS = 10;
@@ -167,6 +177,14 @@ export async function entityCard(store: GraphStore, entity: string): Promise<Ent
     literals: literals.map(({ relation, relationName, tail }) => ({ relation, relationName, value: tail })),
     facts: [...(await facts('out')), ...(await facts('in'))],
   };
+}
+
+export async function listLongTail(store: GraphStore, options: LongTailOptions): Promise<RankedEntity[]> {
+  return store.longTail({
+    ...options,
+    type: options.type === undefined ? undefined : await resolveType(store, options.type),
+    relation: await resolveOptional(store, 'relation', options.relation),
+  });
 }
 
 export interface RelationSummary {

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { KgError, type IndexedGraph, type JobControl, type LinkScorer } from 'keplm/core';
 import type { BiEncoderSettings, KgBertSettings, KgBertTask, TextModel } from 'keplm/description-encoders';
@@ -78,6 +79,11 @@ export const learnedLinks = (run: Run): boolean => Object.hasOwn(LOADERS, run.ma
 export const taskOf = (run: Run): KgBertTask =>
   run.manifest.kind === 'kg-bert' ? (run as Run<KgBertSettings>).settings.task : 'link';
 
+async function stampOf(run: Run): Promise<string> {
+  const { size, mtimeMs } = await stat(run.path('model'));
+  return `${run.manifest.kind} ${size} ${mtimeMs}`;
+}
+
 /** A run of any kind that learned a graph's links. */
 export class LinkRun {
   private constructor(
@@ -97,8 +103,12 @@ export class LinkRun {
       );
     }
     const graph = await run.loadGraph();
-    const { size, mtimeMs } = await stat(run.path('model'));
-    return new LinkRun(run, graph, `${run.manifest.kind} ${size} ${mtimeMs}`);
+    return new LinkRun(run, graph, await stampOf(run));
+  }
+
+  /** Whether training has replaced the model since it was opened. */
+  async isStale(): Promise<boolean> {
+    return !existsSync(this.run.path('model')) || this.stamp !== (await stampOf(this.run));
   }
 
   /** Whether it can score an entity from a description alone. */

@@ -7,7 +7,7 @@ export interface StoreOptions {
   store: string;
 }
 
-async function openStore(address: string, options: OpenOptions): Promise<GraphStore> {
+export async function openStore(address: string, options: OpenOptions): Promise<GraphStore> {
   if (address === '') throw new KgError('KG_USAGE', 'The path of the store is empty', 'Name a folder');
   if (!isAddress(address)) return openLevelStore(address, options);
   const graph = neo4jGraph(address);

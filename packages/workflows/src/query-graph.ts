@@ -88,13 +88,7 @@ export function countNeighbors(
 }
 
 export function longTail(options: StoreOptions & LongTailOptions): Promise<RankedEntity[]> {
-  return ask(options, async (store) =>
-    store.longTail({
-      ...options,
-      type: options.type === undefined ? undefined : await queries.resolveType(store, options.type),
-      relation: await queries.resolveOptional(store, 'relation', options.relation),
-    }),
-  );
+  return ask(options, (store) => queries.listLongTail(store, options));
 }
 
 export function splitGraph(options: StoreOptions & queries.SplitOptions): Promise<queries.SplitResult> {

@@ -30,6 +30,8 @@ export interface StoreFolder {
 /** A second try at a POSIX lock from the process that holds it would release it, so it must never reach LevelDB. */
 const heldHere = new Set<string>();
 
+export const isStoreFolder = (folder: string): boolean => existsSync(join(folder, DATABASE));
+
 export function noStore(folder: string): KgError {
   return new KgError('KG_NOT_FOUND', `There is no store at ${folder}`, 'Check the path, or make one with kg import');
 }
@@ -50,7 +52,7 @@ export function damagedStore(folder: string, detail?: string): KgError {
 }
 
 function checkFolder(folder: string, create: boolean): void {
-  const files = existsSync(join(folder, DATABASE)) ? readdirSync(join(folder, DATABASE)) : undefined;
+  const files = isStoreFolder(folder) ? readdirSync(join(folder, DATABASE)) : undefined;
   if (files?.includes('CURRENT')) return;
   // LevelDB would start afresh, and delete these.
   if (files?.some((file) => file.endsWith('.ldb'))) throw damagedStore(folder, 'its file CURRENT is missing');
