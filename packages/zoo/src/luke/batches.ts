@@ -14,6 +14,7 @@ import {
   type TokenWindow,
 } from '../shared';
 import { entityPlacesOf, lukeInputs, withEntities, type EntitySequence, type LukeInputs } from './inputs';
+import { roundUp } from './kinds';
 import type { LukeSettings } from './settings';
 import { SPECIAL_ENTITIES, type EntityVocabulary } from './vocabulary';
 
@@ -37,8 +38,6 @@ const MOST_ENTITIES = 128;
 /** A row grows by this many positions at a time, where a full window has entities too. */
 const ROW_STEP = 32;
 const PICKS_STEP = 32;
-
-const roundUp = (count: number, step: number): number => step * Math.max(1, Math.ceil(count / step));
 
 export class LukeBatches {
   /** In training passes. It only reports: no batch depends on it. */
@@ -90,7 +89,7 @@ export class LukeBatches {
     const masked = maskTokens(packer, this.tokenizer, random);
     const places = entityPlacesOf(packer, windows);
     const positions = windows.flatMap(({ hidden }, text) => hidden.map(({ entity }) => places[text][entity]));
-    const slots = roundUp(positions.length, PICKS_STEP);
+    const slots = roundUp(Math.max(1, positions.length), PICKS_STEP);
     const labels = paddedIndexes(
       windows.flatMap(({ hidden }) => hidden.map(({ label }) => label)),
       slots,

@@ -13,8 +13,9 @@ import {
 } from 'keplm/encoder';
 import { dropout, gelu, linear, Parameter, type Tensors } from 'keplm/engine';
 import { poolSpans } from '../shared';
-import { EntityAwareAttention, interleave, wordsOf } from './attention';
+import { EntityAwareAttention } from './attention';
 import type { LukeInputs } from './inputs';
+import { byKind, interleave } from './kinds';
 import type { EntityVocabulary } from './vocabulary';
 
 export interface LukeConfig {
@@ -119,7 +120,7 @@ export class Luke implements Module {
     // Unlike the words' own, these positions have no offset.
     const positions = poolSpans(this.positions.rows(tf.reshape(inputs.positionIds, [-1])), shares);
     const sum = tf.add(tf.add(vectors, positions), this.segments.rows(tf.zeros([1], 'int32')));
-    return interleave(wordsOf(words, kinds), dropout(this.norm.apply(sum), bert.dropout.hidden), kinds);
+    return interleave(byKind(words, kinds)[0], dropout(this.norm.apply(sum), bert.dropout.hidden), kinds);
   }
 
   /** [rows * length, hidden], or [read, hidden]. */
