@@ -2,7 +2,7 @@ export { PlainBackbone, type Backbone, type Sequence } from './backbone';
 export type { Origin, ReadRequest, Source } from './files/source';
 export { rawWords } from './files/tagged';
 export { Framer, piecesIn, type Frame, type FrameSource, type Piece, type SplitText } from './framer';
-export { Block, copyValues, PARTS, SPAN_WIDTH, SpanBackbone, SpanEncoders } from './heads/span-encoders';
+export { Block, copyValues, PARTS, SPAN_WIDTH, SpanBackbone, SpanEncoders, startScaled } from './heads/span-encoders';
 export { layOutSpans, partsAround, type SpanLayout } from './heads/span-layout';
 export * from './heads/boundaries';
 export { checkTaken, readExamples, taskKindOf } from './kinds';

@@ -12,7 +12,16 @@ import {
 } from 'keplm/engine';
 import type { Head, Placed, Slots, TaskParts } from '../task';
 import { weightedSum } from './losses';
-import { Block, copyValues, PARTS, SPAN_WIDTH, SpanBackbone, SpanEncoder, SpanEncoders } from './span-encoders';
+import {
+  Block,
+  copyValues,
+  PARTS,
+  SPAN_WIDTH,
+  SpanBackbone,
+  SpanEncoder,
+  SpanEncoders,
+  startScaled,
+} from './span-encoders';
 import { layOutSpans, paddedLists, partsAround, type SpanLayout, type WordSpan } from './span-layout';
 
 /** What is classified: each word, each mention and each pair of mentions. An item's rows come in this order. */
@@ -80,16 +89,17 @@ export class JointHead implements Head<Candidates, JointFeeds, Weights> {
     this.mentions = new SpanEncoder('head.mentions', width, rate);
     this.contexts = new SpanEncoders('head.contexts', width, rate);
     this.blocks = [SPAN_WIDTH, PAIR_HIDDEN].map((to, at) => new Block(`head.pairs.${at}`, SPAN_WIDTH, to, rate));
-    this.classifiers = byStage((stage) => new Linear(`head.${stage}`, inputs[stage], classCounts[stage]));
-    const ends = parametersOf(...this.blocks, ...Object.values(this.classifiers));
-    randomize({ parameters: ends }, random);
+    this.classifiers = byStage(
+      (stage) => new Linear(`head.${stage}`, inputs[stage], classCounts[stage], { rateScale: settings.headRate }),
+    );
+    for (const block of this.blocks) startScaled(block, random);
+    for (const stage of STAGES) randomize(this.classifiers[stage], random);
     this.contexts.start(encoder, random, backbone instanceof SpanBackbone ? backbone.pretrained : undefined);
     copyValues(this.contexts.spans, this.mentions);
-    this.parameters = [...parametersOf(this.mentions, this.contexts), ...ends];
-    for (const parameter of this.parameters) parameter.rateScale = settings.headRate;
+    this.parameters = parametersOf(this.mentions, this.contexts, ...this.blocks, ...Object.values(this.classifiers));
   }
 
-  /** Beside the slots, the shapes depend on two powers of two. */
+  /** Beside the slots, the shapes depend on two rounded counts of spans. */
   feeds(items: readonly Placed<Candidates>[], slots: Slots): JointFeeds {
     const [mentionSpans, contextSpans]: WordSpan[][] = [[], []];
     const pairs: { sentence: number; mentions: number[]; contexts: number[] }[] = [];

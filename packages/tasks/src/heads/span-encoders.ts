@@ -1,7 +1,7 @@
 // The span and span-pair encoders of Wang et al. (2020). The joint task reads with them, and SPE pretrains them.
 import * as tf from '@tensorflow/tfjs';
 import { range, type Random } from 'keplm/core';
-import { LayerNorm, Linear, parametersOf, randomize, type Encoder, type Module } from 'keplm/encoder';
+import { LayerNorm, Linear, parametersOf, type Encoder, type Module } from 'keplm/encoder';
 import { dropout, gelu, Parameter, stopGradient, type Tensors } from 'keplm/engine';
 import { PlainBackbone } from '../backbone';
 import { WINDOW, type SpanLayout } from './span-layout';
@@ -15,7 +15,15 @@ const OFFSET_WIDTH = 100;
 const ATTENTION_WIDTH = 500;
 const EPSILON = 1e-12;
 /** With no bias, an empty span would reach the LayerNorm as zeros, where its gradient is a million times too large. */
-const BIAS_DEVIATION = 0.1;
+const BIAS_DEVIATION = 0.05;
+
+/**
+ * Matrices that keep the scale of their inputs. Pooled vectors share most of their length, and with BERT's smaller
+ * start, Adam's first steps along that shared direction drown what tells them apart.
+ */
+export function startScaled({ parameters }: Module, random: Random): void {
+  for (const each of parameters) if (each.shape.length > 1) each.fillNormal(random, each.width ** -0.5);
+}
 
 /** dropout(LN(GELU(x W + b))) */
 export class Block implements Module {
@@ -51,23 +59,32 @@ function maxOver(values: tf.Tensor, members: tf.Tensor): tf.Tensor {
 export class SpanEncoder implements Module {
   readonly parameters: Parameter[];
   readonly block: Block;
-  private readonly kernels: Linear[];
+  /** A weight has `FILTERS` rows for each word of its window. */
+  private readonly kernels: Record<'weight' | 'bias', Parameter>[];
 
   constructor(
     name: string,
     width: number,
     private readonly dropoutRate: number,
   ) {
-    this.kernels = KERNEL_WIDTHS.map((words) => new Linear(`${name}.kernel${words}`, words * width, FILTERS));
+    this.kernels = KERNEL_WIDTHS.map((words) => ({
+      weight: new Parameter(`${name}.kernel${words}.weight`, [words * FILTERS, width]),
+      bias: new Parameter(`${name}.kernel${words}.bias`, [FILTERS]),
+    }));
     this.block = new Block(name, SPAN_WIDTH, SPAN_WIDTH, dropoutRate);
-    this.parameters = parametersOf(...this.kernels, this.block);
+    this.parameters = [...this.kernels.flatMap(({ weight, bias }) => [weight, bias]), ...this.block.parameters];
   }
 
   /** `states` [rows, width] to [slots, SPAN_WIDTH]. */
   apply(states: tf.Tensor, { windows, runs, spans }: Tensors<SpanLayout>): tf.Tensor {
     const padded = tf.concat([tf.zeros([1, states.shape[1]!]), states]);
-    const words = tf.unstack(windows, 1).map((rows) => tf.gather(padded, rows)); // each [windows, width]
-    const convolved = this.kernels.map((kernel, at) => kernel.apply(tf.concat(words.slice(-KERNEL_WIDTHS[at]), 1)));
+    const words = tf.unstack(windows, 1);
+    // Each state is multiplied once, however many windows hold it.
+    const convolved = this.kernels.map(({ weight, bias }, at) => {
+      const size = KERNEL_WIDTHS[at];
+      const taps = tf.split(tf.matMul(padded, weight.read(), false, true), size, 1); // each [1 + rows, FILTERS]
+      return taps.reduce((sum, tap, place) => tf.add(sum, tf.gather(tap, words[WINDOW - size + place])), bias.read());
+    });
     const pooled = maxOver(maxOver(gelu(tf.concat(convolved, 1)), runs), spans);
     return this.block.apply(dropout(pooled, this.dropoutRate));
   }
@@ -151,7 +168,7 @@ export class SpanEncoders implements Module {
 
   /** From `pretrained`, or else at random, but for the encoder's own pooler where it has one that fits. */
   start({ bert, pooler }: Encoder, random: Random, pretrained?: SpanEncoders): void {
-    randomize(this, random);
+    startScaled(this, random);
     this.spans.block.dense.parameters[1].fillNormal(random, BIAS_DEVIATION);
     if (pretrained) copyValues(pretrained, this);
     else if (pooler && this.width === bert.config.hidden_size) copyValues(pooler, this.pairs.pooler);

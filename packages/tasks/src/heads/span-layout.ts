@@ -43,7 +43,13 @@ export function paddedLists(lists: readonly (readonly number[])[], rows: number,
   return hostTensor(data, [rows, width]);
 }
 
-/** No span has over `longest` words. The slots, at least `least`, are a power of two, so that there are few shapes. */
+/** To a power of two, or one and a half times one, so that there are few shapes. */
+function roundedUp(count: number): number {
+  const step = 2 ** (Math.floor(Math.log2(count)) - 1);
+  return step * Math.ceil(count / step);
+}
+
+/** No span has over `longest` words. There are at least `least` slots. */
 export function layOutSpans(spans: readonly WordSpan[], longest: number, least = 0): SpanLayout {
   const [windows, runs] = [new Lists(), new Lists()];
 
@@ -67,7 +73,7 @@ export function layOutSpans(spans: readonly WordSpan[], longest: number, least =
 
   const members = spans.map(runsOf);
   const needed = Math.max(spans.length, windows.all.length / SLOTS.windows, runs.all.length / SLOTS.runs);
-  const slots = 2 ** Math.ceil(Math.log2(Math.max(FEWEST_SPANS, least, needed)));
+  const slots = roundedUp(Math.max(FEWEST_SPANS, least, needed));
   return {
     windows: paddedLists(windows.all, SLOTS.windows * slots, WINDOW),
     runs: paddedLists(runs.all, SLOTS.runs * slots, RUN),

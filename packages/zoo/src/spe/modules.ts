@@ -2,7 +2,7 @@ import * as tf from '@tensorflow/tfjs';
 import { range, type Random } from 'keplm/core';
 import { Bert, Linear, parametersOf, randomize, type Module } from 'keplm/encoder';
 import { Parameter, type Tensors } from 'keplm/engine';
-import { Block, copyValues, PARTS, SPAN_WIDTH, SpanEncoders } from 'keplm/tasks';
+import { Block, copyValues, PARTS, SPAN_WIDTH, SpanEncoders, startScaled } from 'keplm/tasks';
 import type { PairFeeds, ViewPass } from './batches';
 import { ORDERS, RANKS } from './views';
 
@@ -100,7 +100,8 @@ export class PermutationHead implements Module {
   constructor({ dropout }: Bert, random: Random) {
     this.block = new Block('spe.permutation', SPAN_WIDTH, SPAN_WIDTH, dropout.hidden);
     this.parameters = parametersOf(this.block, this.output);
-    randomize(this, random);
+    startScaled(this.block, random);
+    randomize(this.output, random);
   }
 
   /** [targets, orders] */
