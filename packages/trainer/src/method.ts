@@ -46,8 +46,8 @@ export interface Stages {
 
 /**
  * All that the trainer needs of a method: data preparation and named losses. For a resumed run to match an unbroken
- * one, a method keeps no state between batches but that of its `stages`, and takes all its randomness from the sources
- * it is given.
+ * one, a method keeps no state between batches but its parameters, which may be frozen, and that of its `stages`. It
+ * takes all its randomness from the sources it is given.
  */
 export interface Method<Batch extends Feeds> {
   parameters: readonly Parameter[];
