@@ -9,8 +9,8 @@ export interface DiscoverySettings {
   minCount: number;
   /** The most units in a candidate: characters in Chinese, words in English. */
   longestWord: number;
-  /** The least normalised mutual information (Bouma, 2009) of a candidate, from -1 to 1. */
-  minNpmi: number;
+  /** The least normalised mutual information (Bouma, 2009) of a candidate, from 0 to 1. By default any. */
+  minNpmi?: number;
   /** The share of the candidates to keep, best first. */
   keepShare: number;
   maxWords: number;
@@ -21,7 +21,7 @@ export interface DiscoverySettings {
 export const DISCOVERY_DEFAULTS: DiscoverySettings = {
   minCount: 5,
   longestWord: 6,
-  minNpmi: -1,
+  minNpmi: undefined,
   keepShare: 0.5,
   maxWords: 100_000,
   byCharacter: false,
@@ -58,7 +58,7 @@ export function checkDiscoverySettings(given: Partial<DiscoverySettings>): void 
     ['min-count', given.minCount, (value) => isWhole(value, 1), 'a whole number above 0'],
     ['max-words', given.maxWords, (value) => isWhole(value, 1), 'a whole number above 0'],
     ['longest-word', given.longestWord, (value) => isWhole(value, 2) && value <= LONGEST_WORD, `2 to ${LONGEST_WORD}`],
-    ['min-npmi', given.minNpmi, (value) => Math.abs(value) <= 1, 'a number from -1 to 1'],
+    ['min-npmi', given.minNpmi, (value) => value >= 0 && value <= 1, 'a number from 0 to 1'],
     ['keep-share', given.keepShare, (value) => value > 0 && value <= 1, 'a number above 0, and at most 1'],
   ];
   for (const [flag, value, accepts, wanted] of rules)
@@ -97,7 +97,7 @@ export async function discoverWords(
   checkDiscoverySettings(options);
   const setting = <Name extends keyof DiscoverySettings>(name: Name): DiscoverySettings[Name] =>
     (options as Partial<DiscoverySettings>)[name] ?? DISCOVERY_DEFAULTS[name];
-  const { dictionary, signal, reporter = silentReporter } = options;
+  const { dictionary, minNpmi = -Infinity, signal, reporter = silentReporter } = options;
   const [longestWord, maxWords] = [setting('longestWord'), setting('maxWords')];
   const text = new UnitText(setting('byCharacter'));
   for await (const each of texts) text.add(each);
@@ -120,7 +120,7 @@ export async function discoverWords(
         }
         const figures = measure(grams, gram, text.count);
         const spell = (): string => text.spell(grams.placeOf(gram), length);
-        if (figures.npmi < setting('minNpmi') || (dictionary?.indexOf(spell()) ?? -1) >= 0) continue;
+        if (figures.npmi < minNpmi || (dictionary?.indexOf(spell()) ?? -1) >= 0) continue;
         candidates++;
         if (figures.score >= bar) best.push({ word: spell(), ...figures });
         if (best.length < 2 * maxWords) continue;

@@ -1,8 +1,25 @@
+import { KgError, type JobControl } from 'keplm/core';
+import { loadEncoder } from 'keplm/encoder';
+import { ENTITY_BERT, EntityBertBackbone, readEntityAttention } from 'keplm/zoo';
 import type { BackboneKind } from '../tasks/backbones';
 
 export interface EntityBertRequest {
   kind: 'entity-bert';
 }
 
-// PLACEHOLDER
-export const entityBertBackbone = {} as BackboneKind<EntityBertRequest>;
+export const isEntityBert = (config: Record<string, unknown>): boolean => config.keplm_parts === ENTITY_BERT;
+
+async function open(source: string, control: JobControl): Promise<EntityBertBackbone> {
+  const encoder = await loadEncoder(source, control);
+  return new EntityBertBackbone(encoder, (await readEntityAttention(source, encoder.bert, control)).install());
+}
+
+export const entityBertBackbone: BackboneKind<EntityBertRequest> = {
+  recognises: isEntityBert,
+  create: (source, _request, _random, control) => open(source, control),
+  async load(run, { store, ...control }) {
+    if (store !== undefined)
+      throw new KgError('KG_USAGE', `The run at ${run.folder} reads no graph`, 'Leave out --store');
+    return open(run.path('encoder'), control);
+  },
+};
