@@ -32,3 +32,17 @@ export const importInNewProcess = (module, name, file) =>
   measure(`import(${JSON.stringify(module)}).then(async (functions) => {
     Object.assign(found, await functions.${name}(require(${JSON.stringify(file)})));
   });`);
+
+const cpuSeconds = () => Object.values(process.cpuUsage()).reduce((user, system) => user + system) / 1e6;
+
+/** Runs a training job here, on one thread. Returns its result, with the `cpuSeconds` from its first step to its last. */
+export async function trainingCpuSeconds(job, options) {
+  let first, last;
+  function task(label) {
+    const isTraining = label === 'Training';
+    if (isTraining) first = cpuSeconds();
+    return { update: () => isTraining && (last = cpuSeconds()), finish() {} };
+  }
+  const result = await job({ ...options, threads: 1, checkpointEvery: 1e6, reporter: { message() {}, task } });
+  return { ...result, cpuSeconds: last - first };
+}

@@ -7,12 +7,11 @@ import keplm from 'keplm';
 import corpus from 'keplm/corpus';
 import zoo from 'keplm/zoo';
 import { ENGLISH } from '../finetune-jobs.mjs';
+import { trainingCpuSeconds } from '../measure.mjs';
 import { runPeer } from '../peer.mjs';
 
 const SENTENCES = { usual: 320, full: 2800 };
 const EPOCHS = 3;
-
-const cpuSeconds = () => Object.values(process.cpuUsage()).reduce((user, system) => user + system) / 1e6;
 
 export default async function run({ dataDir, scratch, full }) {
   const count = SENTENCES[full ? 'full' : 'usual'];
@@ -23,13 +22,7 @@ export default async function run({ dataDir, scratch, full }) {
   writeFileSync(train, documents.map((document) => JSON.stringify(document)).join('\n'));
   writeFileSync(valid, JSON.stringify(all[1]));
 
-  let first, last;
-  function task(label) {
-    const isTraining = label === 'Training';
-    if (isTraining) first = cpuSeconds();
-    return { update: () => isTraining && (last = cpuSeconds()), finish() {} };
-  }
-  const { settings } = await keplm.pretrain({
+  const { settings, cpuSeconds } = await trainingCpuSeconds(keplm.pretrain, {
     method: 'k-adapter',
     knowledge: 'factual',
     encoder: ENGLISH,
@@ -38,8 +31,6 @@ export default async function run({ dataDir, scratch, full }) {
     out: join(scratch, 'run'),
     epochs: EPOCHS,
     validateEvery: EPOCHS,
-    threads: 1,
-    reporter: { message() {}, task },
   });
 
   const examples = documents.flatMap(zoo.factualKnowledge.examples);
@@ -48,7 +39,7 @@ export default async function run({ dataDir, scratch, full }) {
     {
       work: `Factual adapter on MiniLM, ${EPOCHS} epochs of ${count} FewRel sentences, one thread`,
       unit: 'sentences/CPU s',
-      ours: (EPOCHS * count) / (last - first),
+      ours: (EPOCHS * count) / cpuSeconds,
       peer: (EPOCHS * count) / runPeer('k_adapter.py', [job]).cpuSeconds,
       peerName: 'PyTorch float32, padded per batch, recomputing its encoder',
     },
