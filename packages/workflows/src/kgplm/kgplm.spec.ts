@@ -15,12 +15,21 @@ const tensorsOf = (folder) => readFileSync(join(folder, 'model.safetensors'));
 
 beforeAll(async () => {
   const tokenizer = wordPieceTokenizer(lines.join(' ').toLowerCase().split(' '));
-  const sizes = { hidden_size: 32, intermediate_size: 32, num_hidden_layers: 1, num_attention_heads: 2, max_position_embeddings: 16 };
+  const sizes = {
+    hidden_size: 32,
+    intermediate_size: 32,
+    num_hidden_layers: 1,
+    num_attention_heads: 2,
+    max_position_embeddings: 16,
+  };
   const made = Encoder.create(tokenizer, sizes, new Random(1));
   made.ensureMaskedLmHead(new Random(2), { message() {} });
   await saveEncoder(made, encoder);
   // Only the cities are linked. Were the people too, "Ann in Oslo" would not show which of its names is the false one.
-  await importGraph({ paths: [scratchFile('facts.tsv', FACTS.map(([, city]) => `${city}\tis\tcity`).join('\n'))], store });
+  await importGraph({
+    paths: [scratchFile('facts.tsv', FACTS.map(([, city]) => `${city}\tis\tcity`).join('\n'))],
+    store,
+  });
 });
 
 describe('KgPLM on a toy set of facts', () => {
@@ -40,16 +49,34 @@ describe('KgPLM on a toy set of facts', () => {
     const data = scratchFolder();
     mkdirSync(join(data, 'TREx'));
     writeFileSync(join(data, 'relations.jsonl'), '{"relation": "P1", "template": "[X] in [Y]"}');
-    writeFileSync(join(data, 'TREx/P1.jsonl'), FACTS.map(([sub_label, obj_label]) => JSON.stringify({ sub_label, obj_label })).join('\n'));
-    expect((await probeEncoder({ encoder: trained.run, data, threads: 1 })).relations).toMatchObject([{ facts: 4, p1: 1 }]);
+    writeFileSync(
+      join(data, 'TREx/P1.jsonl'),
+      FACTS.map(([sub_label, obj_label]) => JSON.stringify({ sub_label, obj_label })).join('\n'),
+    );
+    expect((await probeEncoder({ encoder: trained.run, data, threads: 1 })).relations).toMatchObject([
+      { facts: 4, p1: 1 },
+    ]);
   });
 
   it('goes on to fine-tuning, evaluation and prediction', async () => {
-    const data = scratchFile('task.tsv', `text\tlabel\n${lines.map((line, at) => `${line}\t${'ab'[at % 2]}`).join('\n')}`);
-    const task = { task: 'classify', encoder: trained.run, train: data, valid: data, steps: 15, lr: 3e-3, validateEvery: 99 };
+    const data = scratchFile(
+      'task.tsv',
+      `text\tlabel\n${lines.map((line, at) => `${line}\t${'ab'[at % 2]}`).join('\n')}`,
+    );
+    const task = {
+      task: 'classify',
+      encoder: trained.run,
+      train: data,
+      valid: data,
+      steps: 15,
+      lr: 3e-3,
+      validateEvery: 99,
+    };
     const { run } = await finetune({ ...task, threads: 1, out: newPath() });
     expect((await evaluateTask({ run, data, threads: 1 })).metrics.accuracy).toBe(1);
-    expect((await predictTask({ run, data, threads: 1 })).predictions.map(({ prediction }) => prediction)).toEqual([...'abab']);
+    expect((await predictTask({ run, data, threads: 1 })).predictions.map(({ prediction }) => prediction)).toEqual([
+      ...'abab',
+    ]);
   });
 });
 
@@ -58,7 +85,9 @@ it.each(['two-tower', 'pipeline'])('resumes the %s scheme to the same bits', asy
   const whole = await pretrain({ ...options, out: newPath() });
   const stop = new AbortController();
   const task = (label) => ({ update: () => label === 'Training' && stop.abort(), finish() {} });
-  await expect(pretrain({ ...options, signal: stop.signal, reporter: { message() {}, task } })).rejects.toThrow(/step 1 /);
+  await expect(pretrain({ ...options, signal: stop.signal, reporter: { message() {}, task } })).rejects.toThrow(
+    /step 1 /,
+  );
   const resumed = await pretrain({ ...small, out: options.out, resume: true });
   expect(resumed).toMatchObject({ resumedFromStep: 1, validation: whole.validation });
   expect(tensorsOf(resumed.run).equals(tensorsOf(whole.run))).toBe(true);

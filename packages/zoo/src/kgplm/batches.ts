@@ -47,10 +47,10 @@ export interface KgplmBatch {
   };
 }
 
-/** Lists grow in steps of these shares of a pass's tokens, so that shapes repeat. */
+/** Lists grow in steps of these shares of a pass's tokens, so that shapes repeat. Doubling would waste costly logits. */
 const SLOT_STEPS = { picks: CORRUPTED_SHARE / 3, judged: 1 / 4 };
 
-function slotsFor(count: number, step: number): number {
+function roundedUp(count: number, step: number): number {
   return Math.ceil(step) * Math.max(1, Math.ceil(count / Math.ceil(step)));
 }
 
@@ -109,8 +109,8 @@ export class BatchBuilder {
       for (const word of takeWithin(plainWords(window, tokenizer), left, random)) hide(placesOf(word, offset), false);
     }
 
-    const pickSlots = slotsFor(picks.length, SLOT_STEPS.picks * ids.length);
-    const judgedSlots = slotsFor(judged.length, SLOT_STEPS.judged * ids.length);
+    const pickSlots = roundedUp(picks.length, SLOT_STEPS.picks * ids.length);
+    const judgedSlots = roundedUp(judged.length, SLOT_STEPS.judged * ids.length);
     const column = <Row>(rows: Row[], slots: number, valueOf: (row: Row) => number): HostTensor<Int32Array> =>
       paddedIndexes(rows.map(valueOf), slots);
     const flags = ({ data }: HostTensor<Int32Array>): HostTensor<Float32Array> => hostTensor(Float32Array.from(data));

@@ -15,7 +15,13 @@ import { sampleRows, samplingNoise } from './sample';
 const device = new ReferenceDevice();
 const WORDS = 'ann bob cy lee new york rome oslo born in met'.split(' ');
 const tokenizer = wordPieceTokenizer(WORDS);
-const sizes = { hidden_size: 8, intermediate_size: 8, num_hidden_layers: 1, num_attention_heads: 1, max_position_embeddings: 32 };
+const sizes = {
+  hidden_size: 8,
+  intermediate_size: 8,
+  num_hidden_layers: 1,
+  num_attention_heads: 1,
+  max_position_embeddings: 32,
+};
 const settings = { maxLength: 32, batchTokens: 32, batchSize: 4, seed: 0, detectionWeight: 1 };
 const listOf = (items) => ({ length: items.length, get: (at) => items[at] });
 const marked = (text) => parseMarkedText(text.replace(/[<>]/g, '[ENT]'));
@@ -61,7 +67,8 @@ describe('corruption', () => {
         }
         const budget = Math.max(1, Math.round(0.15 * ids.filter((id) => !tokenizer.specialIds.has(id)).length));
         if (parts.some((part) => /<\w/.test(part))) expect(hiddenMentions).toBeGreaterThan(0);
-        if (picks.length > budget) expect([hiddenMentions, taken(batch.masked.positions, batch.inMention)]).toEqual([1, picks]);
+        if (picks.length > budget)
+          expect([hiddenMentions, taken(batch.masked.positions, batch.inMention)]).toEqual([1, picks]);
       }),
       { seed: 1, numRuns: 60 },
     );
@@ -74,16 +81,23 @@ describe('corruption', () => {
   });
 
   it("draws a replacement of the mention's type and length, never an alias or one that is also true", async () => {
-    const train = [['ann', 'rome'], ['bob', 'rome'], ['cy', 'oslo']].map(([head, tail]) => ({ head, relation: 'born in', tail }));
+    const train = [
+      ['ann', 'rome'],
+      ['bob', 'rome'],
+      ['cy', 'oslo'],
+    ].map(([head, tail]) => ({ head, relation: 'born in', tail }));
     const texts = [
       ...['ann', 'bob', 'cy'].map((id) => ({ id, name: id, types: ['person'], aliases: id === 'ann' ? ['lee'] : [] })),
       ...['rome', 'oslo', 'york'].map((id) => ({ id, name: id, types: [id === 'york' ? 'shire' : 'city'] })),
     ];
     const linker = Linker.fromGraph(indexGraph({ train }), texts);
-    const linked = ['<ann> born in <rome> <york>', '<lee> <bob> <cy> <oslo> <new york>'].map((text) => linker.resolve(marked(text)));
+    const linked = ['<ann> born in <rome> <york>', '<lee> <bob> <cy> <oslo> <new york>'].map((text) =>
+      linker.resolve(marked(text)),
+    );
     const pool = await poolOf(linked, linker);
     const [window] = await tokenizeWindows(linked, tokenizer, 32);
-    const drawn = (span) => new Set(Array.from({ length: 60 }, (_, seed) => wordsOf(pool.draw(window, span, new Random(seed)))));
+    const drawn = (span) =>
+      new Set(Array.from({ length: 60 }, (_, seed) => wordsOf(pool.draw(window, span, new Random(seed)))));
     expect(window.mentions.map(drawn)).toEqual(
       [['cy'], ['oslo'], ['ann', 'lee', 'bob', 'cy', 'rome', 'oslo']].map((names) => new Set(names)),
     );
@@ -93,10 +107,17 @@ describe('corruption', () => {
 describe('sampling', () => {
   it('draws each choice as often as its softmax says', async () => {
     const [draws, shares] = [4000, [0.1, 0.4, 0, 0.2, 0.05, 0.15, 0.1]];
-    const logits = hostTensor(new Float32Array(draws * 7).map((_, at) => Math.log(shares[at % 7] + 1e-30)), [draws, 7]);
+    const logits = hostTensor(
+      new Float32Array(draws * 7).map((_, at) => Math.log(shares[at % 7] + 1e-30)),
+      [draws, 7],
+    );
     const program = device.compile(({ logits, noise }) => ({ ids: tf.cast(sampleRows(logits, noise), 'float32') }));
     const { ids } = await program.run({ logits, noise: samplingNoise(draws, 7, new Random(1)) });
-    expectClose(shares.map((_, id) => ids.filter((own) => own === id).length / draws), shares, 0.025);
+    expectClose(
+      shares.map((_, id) => ids.filter((own) => own === id).length / draws),
+      shares,
+      0.025,
+    );
   });
 });
 
@@ -106,7 +127,9 @@ describe('what the discriminator reads', () => {
     const encoder = newEncoder();
     const [batch] = await new BatchBuilder(encoder, settings, pool).build([marked(text)], new Random(2));
     const bias = encoder.parameters.find(({ name }) => name === 'cls.predictions.bias').data;
-    favoured.split(' ').forEach((token, rank) => (bias[bias.findIndex((_, id) => tokenizer.tokenOf(id) === token)] = 90 - 30 * rank));
+    favoured
+      .split(' ')
+      .forEach((token, rank) => (bias[bias.findIndex((_, id) => tokenizer.tokenOf(id) === token)] = 90 - 30 * rank));
     const model = new KgplmModel(encoder, encoder.maskedLmHead, new Random(3));
     const { replaced, labels } = await device
       .compile((tensors) => {
@@ -129,7 +152,11 @@ describe('what the discriminator reads', () => {
     const hidden = 'ann lee met [MASK] [MASK]';
     expect(await outcome(undefined, '[MASK] ann')).toEqual({ hidden, text: 'ann lee met ann ann', labels: '0011' });
     expect(await outcome(undefined, 'bob')).toEqual({ hidden, text: 'ann lee met bob bob', labels: '0000' });
-    expect(await outcome(undefined, 'cy', '<ann lee> met <cy bob>')).toEqual({ hidden, text: 'ann lee met cy cy', labels: '0011' });
+    expect(await outcome(undefined, 'cy', '<ann lee> met <cy bob>')).toEqual({
+      hidden,
+      text: 'ann lee met cy cy',
+      labels: '0011',
+    });
   });
 });
 
@@ -137,7 +164,13 @@ describe.each(['two-tower', 'pipeline'])('the losses of the %s scheme', (scheme)
   const encoder = newEncoder();
   let method, batch;
   beforeAll(async () => {
-    method = await kgplmMethod({ encoder, training: listOf(documents), valid: [], settings: { ...settings, scheme }, device });
+    method = await kgplmMethod({
+      encoder,
+      training: listOf(documents),
+      valid: [],
+      settings: { ...settings, scheme },
+      device,
+    });
     [batch] = await [...method.epoch(new Random(1))][0].build(new Random(1));
   });
 
@@ -151,13 +184,18 @@ describe.each(['two-tower', 'pipeline'])('the losses of the %s scheme', (scheme)
     const completion = await gradients(method.losses, { detection: 0 });
     const detection = await gradients(method.losses, { completion: 0 });
     for (const own of [completion, detection]) expect(own.some((value) => Math.abs(value) > 1e-4)).toBe(true);
-    expectClose(await gradients(method.losses, { detection: 30 }), completion.map((value, at) => value + 30 * detection[at]));
+    expectClose(
+      await gradients(method.losses, { detection: 30 }),
+      completion.map((value, at) => value + 30 * detection[at]),
+    );
     expectClose(completion, await gradients(({ masked }) => ({ mlm: encoder.maskedLmHead.loss(masked) })));
     expect(method.parameters.filter(({ name }) => /word_embeddings/.test(name))).toEqual([encoder.bert.words]);
   });
 
   it("send nothing from detection to the generator's own head", async () => {
-    expect((await gradients(method.losses, { completion: 0 }, encoder.maskedLmHead.parameters)).some(Boolean)).toBe(false);
+    expect((await gradients(method.losses, { completion: 0 }, encoder.maskedLmHead.parameters)).some(Boolean)).toBe(
+      false,
+    );
   });
 
   it('give detection ln 2 where its last layer is zero, and 0 where there is no mention', async () => {
