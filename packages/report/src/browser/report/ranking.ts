@@ -1,4 +1,4 @@
-import { axisFx, axisFy, dot, ruleX, ruleY } from '@observablehq/plot';
+import { axisFx, axisFy, dot, ruleX, ruleY, type ScaleOptions } from '@observablehq/plot';
 import type { Estimates, RankFigure, Ranking } from '../../report-data';
 import { card, chooser, count, counted, decimal, fill, h, table } from '../dom';
 import { chart, key, legend, shorten, type ColoredRun } from './chart';
@@ -28,6 +28,13 @@ const DOT = {
 };
 const RULE = { stroke: 'color', strokeWidth: 2, strokeOpacity: 0.55 };
 
+/** Sets the runs close together within each group. */
+const runScale = (runs: RankedRun[]): ScaleOptions => ({
+  axis: null,
+  domain: runs.map(({ run }) => run),
+  padding: 1.5,
+});
+
 function byNeighbors(runs: RankedRun[], figure: RankFigure): HTMLElement {
   const marks = runs.flatMap(({ run, color, ranking }) =>
     ranking.byNeighbors.map(({ band, neighbors, queries, [figure]: estimate }): Mark => ({
@@ -43,8 +50,8 @@ function byNeighbors(runs: RankedRun[], figure: RankFigure): HTMLElement {
   return chart(`${FIGURES[figure]} by neighbour count`, (width) => ({
     height: 280,
     marginBottom: 46,
-    x: { axis: null, domain: runs.map(({ run }) => run) },
-    fx: { padding: 0.4 },
+    x: runScale(runs),
+    fx: { padding: 0 },
     y: { label: FIGURES[figure], labelArrow: 'none', grid: true, zero: true, nice: true, tickSize: 0, ticks: 5 },
     marks: [
       axisFx({
@@ -77,12 +84,13 @@ function byRelation(runs: RankedRun[], figure: RankFigure): HTMLElement {
       Math.max(...Array.from(labels.values(), (label) => 1.2 * label.length + 2)),
     );
     return {
-      height: Math.max(280, 50 + labels.size * (14 + 8 * runs.length)),
+      height: Math.max(280, 50 + labels.size * (16 + 8 * runs.length)),
       marginLeft: 20 + 6 * letters,
       marginTop: 4,
+      marginRight: 12,
       marginBottom: 36,
-      y: { axis: null, domain: runs.map(({ run }) => run) },
-      fy: { domain: labels.keys(), padding: 0.4 },
+      y: runScale(runs),
+      fy: { domain: [...labels.keys()], padding: 0 },
       x: { label: FIGURES[figure], labelArrow: 'none', grid: true, zero: true, nice: true, tickSize: 0, ticks: 5 },
       marks: [
         axisFy({ anchor: 'left', label: null, tickFormat: (id: string) => shorten(labels.get(id)!, letters) }),
@@ -101,8 +109,7 @@ function section(runs: RankedRun[]): HTMLElement {
     triples < splitTriples ? `a sample of ${count(triples)}` : 'all',
     ...figures.map((figure) => [
       h('b', '', decimal(overall[figure].value)),
-      ' ',
-      h('span', 'soft', interval(overall[figure])),
+      h('span', 'soft interval', interval(overall[figure])),
     ]),
   ]);
   const charts = h('div', 'grid');

@@ -14,10 +14,13 @@ const range = ({ from, to }: Bin, format: typeof count): string =>
 
 function degreeChart({ degrees, longTail }: StoreReport): HTMLElement {
   const filled = degrees.filter(({ entities }) => entities > 0);
+  const digits = String(Math.max(...filled.map(({ entities }) => entities))).length;
+  const decades = Array.from({ length: digits }, (_, power) => 10 ** power);
   return chart('Entities by their number of neighbours', (width) => {
     const crowded = width / degrees.length < 52;
     return {
-      height: 270,
+      height: 280,
+      marginTop: 36,
       marginBottom: crowded ? 68 : 38,
       x: {
         domain: degrees.map(({ from }) => from),
@@ -29,8 +32,8 @@ function degreeChart({ degrees, longTail }: StoreReport): HTMLElement {
       y: {
         type: 'log',
         grid: true,
-        ticks: 4,
-        tickFormat: (tick: number) => (Number.isInteger(Math.log10(tick)) ? compact(tick) : ''),
+        ticks: decades,
+        tickFormat: compact,
         tickSize: 0,
         label: 'entities (log scale)',
         labelArrow: 'none',
@@ -46,7 +49,12 @@ function degreeChart({ degrees, longTail }: StoreReport): HTMLElement {
           tip: true,
         }),
         width / degrees.length > 32
-          ? text(filled, { x: 'from', y: 'entities', text: (bin: Bin) => compact(bin.entities), dy: -7 })
+          ? text(filled, {
+              x: 'from',
+              y: 'entities',
+              text: (bin: Bin) => (crowded ? compact : count)(bin.entities),
+              dy: -7,
+            })
           : null,
       ],
     };
