@@ -58,5 +58,7 @@ export async function pretrainCofee({ gazetteer = [], ...job }: CofeeOptions): P
   if (clusters === 0) job.reporter?.message('Training ended before the last stage. Give it 3 steps or more.');
   else if (typeRounds === 1 && result.settings.rounds > 1)
     job.reporter?.message('The second stage had no time for a second round, so no labels were self-picked.');
+  if (typeRounds > 0 && !('typeF1' in result.validation))
+    job.reporter?.message('No held-out mention has a type, so only the first stage is scored.');
   return { ...result, types, rounds: { anchors, types: typeRounds, clusters } };
 }
