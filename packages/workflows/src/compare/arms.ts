@@ -36,7 +36,8 @@ export function splitArms<Options extends ArmOptions>(options: Options): [Arm[],
       usage('A graph is tested with one encoder', 'Give --encoder once and no --arm, or leave out --store');
     const backbone = { kind: 'k-bert', store, ...own } as const;
     const arms = [
-      { name: GRAPH_ARMS.plain },
+      // K-BERT leaves out a model's own parts, such as LUKE's entities, so its baseline does too.
+      { name: GRAPH_ARMS.plain, backbone: { kind: 'plain' } as const },
       { name: GRAPH_ARMS.graph, backbone },
       { name: GRAPH_ARMS.shuffled, backbone: { ...backbone, shuffleGraph: true } },
     ];
