@@ -14,7 +14,7 @@ const widthOf = (code: number): number => (code > 0xffff ? 2 : 1);
 
 /**
  * Text as numbered units: each character of a script that has no spaces, and each word of any other. It is cut into
- * pieces at punctuation, and at any white space other than that between two words of a line.
+ * pieces at punctuation, and at any white space other than spaces between two words.
  */
 export class UnitText {
   /** Without the edges. */
@@ -93,7 +93,7 @@ export class UnitText {
   }
 
   private classify(character: string): number {
-    if (/[\t\p{Zs}]/u.test(character)) return SPACE;
+    if (/\p{Zs}/u.test(character)) return SPACE;
     if (/\p{M}/u.test(character)) return MARK;
     if (!/[\p{L}\p{N}]/u.test(character)) return CUT;
     return this.byCharacter || UNSPACED.test(character) ? CHARACTER : WORD_PART;

@@ -1,7 +1,7 @@
 import type { Document, Random } from 'keplm/core';
-import { maskTokens, type MaskedBatch, type Packer, type Tokenizer } from 'keplm/encoder';
+import { maskTokens, packTightly, type MaskedBatch, type Packer, type Tokenizer } from 'keplm/encoder';
 import { hostTensor, type HostTensor } from 'keplm/engine';
-import { averageOver, packWindows, paddedIndexes, paddedWeights, passShapeOf, type LinkedSettings } from '../shared';
+import { averageOver, paddedIndexes, paddedWeights, passShapeOf, type LinkedSettings } from '../shared';
 import { packedNames } from './attention';
 import { NO_NAME, type Lexicon } from './lexicon';
 
@@ -68,12 +68,11 @@ export async function buildPasses(
   source: BatchSource,
   random: Random,
 ): Promise<EntityBertBatch[]> {
-  const passes = packWindows(await namedWindows(documents, source), passShapeOf(source.settings)).map(
-    ({ packer, placed }) => {
-      const names = placed.map(({ window }) => window.names);
-      return passOf(packer, packedNames(packer, names), source, random);
-    },
-  );
+  const windows = await namedWindows(documents, source);
+  const passes = Array.from(packTightly(windows, passShapeOf(source.settings)), ({ packer, indexes }) => {
+    const names = indexes.map((at) => windows[at].names);
+    return passOf(packer, packedNames(packer, names), source, random);
+  });
   averageOver(passes.map(({ masked }) => masked.weights));
   averageOver(passes.map(({ weights }) => weights));
   return passes;
