@@ -108,6 +108,10 @@ it('puts runs of every kind side by side', async () => {
       true,
       true,
     ]);
+
+  rmSync(at('kepler/cache'), { recursive: true });
+  const [hurried] = (await report([at('kepler')], { maxMinutes: 1e-6 })).runs;
+  expect([hurried.ranking, hurried.notes]).toEqual([undefined, [expect.stringContaining('--max-minutes')]]);
 });
 
 it('maps like vectors together, in the colour of the hub that they share', async () => {

@@ -9,6 +9,7 @@ import { rankHeldOut } from './ranking';
 import type { ReportOptions } from './write-report';
 
 const DEFAULT_MINUTES = 2;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const MOST_TRIPLES = 5000;
 /** How many candidates a run scores in all, by default: from vectors, or by reading each triple as KG-BERT does. */
 const SCORES = { vectors: 1e9, triples: 6000 };
@@ -32,11 +33,8 @@ async function measure(opened: LinkRun, report: RunReport, options: ReportOption
   if (!ranks && readsTriples) return;
 
   const { maxMinutes = options.sample ? Infinity : DEFAULT_MINUTES, reporter } = options;
-  const limits = [
-    options.signal ?? [],
-    maxMinutes < Infinity ? AbortSignal.timeout(Math.min(2 ** 31 - 1, Math.ceil(60_000 * maxMinutes))) : [],
-  ].flat();
-  const control = { reporter, signal: AbortSignal.any(limits) };
+  const timeUp = AbortSignal.timeout(Math.min(LONGEST_TIMER_MS, Math.ceil(60_000 * maxMinutes)));
+  const control = { reporter, signal: AbortSignal.any([timeUp, options.signal ?? timeUp]) };
   const neighbors = countNeighbors(graph.triples.train, entityCount);
   try {
     await withDevice(options, async (device) => {
@@ -48,7 +46,7 @@ async function measure(opened: LinkRun, report: RunReport, options: ReportOption
       report.ranking = await rankHeldOut(links!, graph, neighbors, { sample, ...control });
     });
   } catch (error) {
-    if (options.signal?.aborted || !(error instanceof KgError && error.code === 'KG_INTERRUPTED')) throw error;
+    if (!timeUp.aborted || !(error instanceof KgError && error.code === 'KG_INTERRUPTED')) throw error;
     report.notes.push(`Measuring it took over ${maxMinutes} min, and was stopped. --max-minutes allows more.`);
   }
 }

@@ -1,9 +1,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { request } from 'node:http';
+import { join } from 'node:path';
 import { KG, scratchFile } from 'keplm/testing';
 import { importGraph } from '../import-graph';
+import { initEncoder } from '../init-encoder';
 import { predictLinks } from '../predict-links';
+import { pretrain } from '../pretrain';
 import { trainEmbeddings } from '../train-embeddings';
 import { serveExplorer } from './serve';
 import { makeWorld, MARKUP } from './testing/world';
@@ -85,6 +88,22 @@ it('lets an import have the store, and then shows what it added', async () => {
   await importGraph({ paths: [scratchFile('more.tsv', '上海\tin\tchina\n')], store: world.store });
   expect(idsOf(await api('search', { text: '上海' }))).toEqual(['上海']);
   expect(idsOf((await api('sentence', { text: '我在上海' })).mentions)).toEqual(['上海']);
+});
+
+it("has KG-BERT order a quicker run's best, where the entities are too many for it", async () => {
+  const [store, encoder, slow, quick] = ['large', 'encoder', 'slow', 'quick'].map((name) => join(world.folder, name));
+  const ring = Array.from({ length: 501 }, (_, at) => `e${at}\tr\te${(at + 1) % 501}\n`).join('');
+  await importGraph({ paths: [scratchFile('train.tsv', ring), scratchFile('valid.tsv', 'e0\tr\te2\n')], store });
+  await initEncoder({ store, out: encoder, layers: 1, hidden: 32 });
+  await pretrain({ method: 'kg-bert', encoder, store, out: slow, steps: 0, threads: 1 });
+  await trainEmbeddings({ ...world.training, store, out: quick, epochs: 1 });
+  await expect(serveExplorer({ store, runs: [slow], port: 0 })).rejects.toThrow('too slow');
+
+  const { url, close } = await serveExplorer({ store, runs: [slow, quick], port: 0, threads: 1 });
+  const served = await (await fetch(`${url}api/predict?head=e7&relation=r`)).json().finally(close);
+  const queries = [{ head: 'e7', relation: 'r' }];
+  const [{ candidates }] = await predictLinks({ run: slow, rerank: quick, queries, threads: 1 });
+  expect(served).toEqual({ run: slow, candidates, reranked: quick });
 });
 
 it.each([

@@ -1,6 +1,6 @@
 import { plot, type PlotOptions } from '@observablehq/plot';
 import type { RunReport } from '../../report-data';
-import { fill, h } from '../dom';
+import { decimal, fill, h } from '../dom';
 
 export const PALETTE = [
   '#4269d0',
@@ -32,6 +32,13 @@ export const legend = (runs: ColoredRun[]): HTMLElement =>
     'div',
     'row',
     runs.map(({ run, color }) => key(run, color)),
+  );
+
+export const figures = (named: [string, number][]): HTMLElement =>
+  h(
+    'div',
+    'figures',
+    named.map(([name, value]) => h('span', '', h('span', 'soft', `${name} `), decimal(value))),
   );
 
 /** Cuts a label to about this many Latin letters. A Han character is as wide as two. */

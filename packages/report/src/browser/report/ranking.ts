@@ -6,6 +6,9 @@ import { chart, key, legend, shorten, type ColoredRun } from './chart';
 const FIGURES: Record<RankFigure, string> = { mrr: 'MRR', hits1: 'Hits@1', hits3: 'Hits@3', hits10: 'Hits@10' };
 const INTERVALS = 'Lines are 95% intervals; a hollow dot has too few queries for one.';
 
+/** With less room than this, in pixels, a band's label is slanted. */
+const TICK_WIDTH = 48;
+
 type RankedRun = ColoredRun & { ranking: Ranking };
 type Mark = Estimates[RankFigure] & {
   run: string;
@@ -49,7 +52,7 @@ function byNeighbors(runs: RankedRun[], figure: RankFigure): HTMLElement {
   const labels = new Map(marks.map(({ group, label }) => [group, label]));
   return chart(`${FIGURES[figure]} by neighbour count`, (width) => ({
     height: 280,
-    marginBottom: 46,
+    marginBottom: width / labels.size < TICK_WIDTH ? 64 : 44,
     x: runScale(runs),
     fx: { padding: 0 },
     y: { label: FIGURES[figure], labelArrow: 'none', grid: true, zero: true, nice: true, tickSize: 0, ticks: 5 },
@@ -58,7 +61,7 @@ function byNeighbors(runs: RankedRun[], figure: RankFigure): HTMLElement {
         anchor: 'bottom',
         label: 'neighbours of the answer',
         tickFormat: (band: number) => labels.get(band),
-        tickRotate: width / labels.size < 48 ? -35 : 0,
+        tickRotate: width / labels.size < TICK_WIDTH ? -35 : 0,
       }),
       ruleX(marks, { ...RULE, fx: 'group', x: 'run', y1: 'low', y2: 'high' }),
       dot(marks, { ...DOT, fx: 'group', x: 'run', y: 'value' }),

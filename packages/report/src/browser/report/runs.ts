@@ -1,5 +1,5 @@
-import { card, count, decimal, h, table, type Child } from '../dom';
-import { key, type ColoredRun } from './chart';
+import { card, count, h, table, type Child } from '../dom';
+import { figures, key, type ColoredRun } from './chart';
 
 const METRICS_SHOWN = 5;
 
@@ -11,7 +11,7 @@ function duration(seconds: number): string {
 function bestValidation({ best }: ColoredRun): Child {
   const metrics = Object.entries(best?.validation ?? {}).slice(0, METRICS_SHOWN);
   if (metrics.length === 0) return h('span', 'soft', 'not validated');
-  return metrics.map(([name, value]) => [h('span', 'figure', h('span', 'soft', `${name} `), decimal(value)), ' ']);
+  return figures(metrics);
 }
 
 function settingsTable(runs: ColoredRun[]): HTMLElement {
