@@ -1,5 +1,5 @@
-import type { JobControl, ProgressTask, Reporter } from 'keplm/core';
-import { printable } from './output';
+import { silentReporter, type JobControl, type ProgressTask, type Reporter } from 'keplm/core';
+import { isSilenced, printable } from './output';
 
 const BAR_CELLS = 20;
 const CLEAR_LINE = '\r\x1b[K';
@@ -40,10 +40,12 @@ function progressTask(label: string, total?: number): ProgressTask {
   };
 }
 
-export const terminalReporter: Reporter = {
-  message: (text) => void process.stderr.write(`${process.stderr.isTTY ? CLEAR_LINE : ''}${printable(text)}\n`),
-  task: progressTask,
-};
+export const terminalReporter: Reporter = isSilenced()
+  ? silentReporter
+  : {
+      message: (text) => void process.stderr.write(`${process.stderr.isTTY ? CLEAR_LINE : ''}${printable(text)}\n`),
+      task: progressTask,
+    };
 
 /** For work that has something to save: the first Ctrl-C asks it to stop cleanly, and a second ends the process. */
 export function interruptibleJob(): Required<JobControl> {

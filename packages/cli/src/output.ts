@@ -1,7 +1,11 @@
 import type { Command } from 'commander';
+import { launchOf } from 'keplm/core';
 import stringWidth from 'string-width';
 
 export type Cell = string | number | undefined;
+
+/** Of several ranks, the first alone prints. */
+export const isSilenced = (): boolean => Boolean(launchOf()?.rank);
 
 /** Shows control characters as escapes, so that a name from a dump cannot drive the terminal. */
 export function printable(text: string): string {
@@ -29,5 +33,6 @@ export function table(header: string[], rows: Cell[][]): string {
 
 /** Prints a command's result: as JSON under `--json`, and otherwise as `forPeople` words it. */
 export function print<Result>(command: Command, result: Result, forPeople: (result: Result) => string): void {
+  if (isSilenced()) return;
   process.stdout.write(`${command.optsWithGlobals().json ? JSON.stringify(result) : forPeople(result)}\n`);
 }

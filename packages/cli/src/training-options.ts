@@ -27,7 +27,7 @@ export function withTrainingOptions(command: Command): Command {
     .option('--max-minutes <minutes>', 'stop in time to finish by then, validation included', positiveNumber)
     .option('--patience <n>', 'stop after this many validations with no gain; 0 never does', wholeNumber)
     .option('--validate-every <epochs>', 'epochs between validations; may be a fraction', positiveNumber)
-    .option('--batch-size <examples>', 'texts or directed queries in a step', positiveInteger)
+    .option('--batch-size <examples>', 'texts or directed queries in a step, for each MPI rank', positiveInteger)
     .option('--lr <rate>', 'the peak learning rate', positiveNumber)
     .addOption(
       new Option('--schedule <name>', 'linear takes the rate to zero at the end').choices(['constant', 'linear']),

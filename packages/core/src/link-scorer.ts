@@ -14,4 +14,6 @@ export interface LinkScorer {
    * Callers keep to few distinct sizes, since a compiled model pays for each new one.
    */
   score(queries: LinkQueries, candidates: Int32Array): Promise<Float32Array>;
+  /** Does the slow work that these candidates need. Every rank calls it, before they divide the queries among them. */
+  prepare?(candidates: Int32Array): Promise<void>;
 }

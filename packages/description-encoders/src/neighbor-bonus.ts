@@ -133,6 +133,7 @@ export async function withNeighborBonus(
   const bonuses = await keptBonuses(fitting, control);
   const { ids } = graph.relations;
   return {
+    ...scorer,
     async score(queries, candidates) {
       const scores = await scorer.score(queries, candidates);
       const columns = new Map<number, number[]>();

@@ -16,6 +16,7 @@ export function reflexiveRelations({ relations, triples: { train } }: IndexedGra
 export function withoutSelfLinks(scorer: LinkScorer, graph: IndexedGraph): LinkScorer {
   const reflexive = reflexiveRelations(graph);
   return {
+    ...scorer,
     async score(queries, candidates) {
       const scores = await scorer.score(queries, candidates);
       queries.anchors.forEach((anchor, row) => {

@@ -1,10 +1,10 @@
-import type { IndexedGraph, Random } from 'keplm/core';
+import { ownItems, range, ranks, type IndexedGraph, type Random } from 'keplm/core';
 import { hostTensor, type HostTensor } from 'keplm/engine';
 import { directedQueries } from 'keplm/evaluation';
 import type { PlannedBatch } from 'keplm/trainer';
 import type { Targets } from './losses';
-import { NegativeSampler } from './negative-sampler';
-import { QueryGroups, type GroupedBatch } from './query-groups';
+import { NegativeSampler, type SharedNegatives } from './negative-sampler';
+import { QueryGroups, type GroupedBatch, type TrainingTriples } from './query-groups';
 import type { EmbeddingSettings } from './settings';
 
 /** A row is one distinct query; an example is one of its answers. Spare rows have no example. */
@@ -19,6 +19,8 @@ export interface EmbeddingBatch {
   targets: Targets;
   /** [candidates]. Absent in 1-vs-all training. */
   shared?: { candidates: HostTensor; corrections: HostTensor };
+  /** []: this rank's share of the step's examples. Absent where it has them all. */
+  share?: HostTensor;
 }
 
 /** A row's answers take columns from its negatives. Keeping them under this share keeps the count near what was asked. */
@@ -33,31 +35,55 @@ export function candidateCount(settings: EmbeddingSettings, entityCount: number)
   return settings.negatives === 'all' ? entityCount : Math.min(entityCount, settings.negatives + groupSize(settings));
 }
 
-/** Returns the planner of an epoch, which asks each training triple in both directions. */
-export function epochPlanner(
-  graph: IndexedGraph,
-  settings: EmbeddingSettings,
-): (random: Random) => Iterable<PlannedBatch<EmbeddingBatch>> {
-  const { train } = graph.triples;
-  const entityCount = graph.entities.ids.length;
-  const width = candidateCount(settings, entityCount);
-  const sampler = width < entityCount ? new NegativeSampler(train, entityCount, settings.frequentShare) : undefined;
-  const groups = new QueryGroups(graph, groupSize(settings), settings.seed);
+/** Batches of some triples, each of which is asked in both directions. */
+export class BatchBuilder {
+  readonly groups: QueryGroups;
+  private readonly width: number;
+  private readonly sampler?: NegativeSampler;
 
-  function build(batch: GroupedBatch, examples: number, random: Random): EmbeddingBatch {
+  /** Where `graph` has only the entities at the start of a window, `coverage` is their share of all. */
+  constructor(
+    private readonly graph: TrainingTriples,
+    settings: EmbeddingSettings,
+    private readonly coverage?: number,
+  ) {
+    const entityCount = graph.entities.ids.length;
+    this.width = candidateCount(settings, entityCount);
+    if (this.width < entityCount)
+      this.sampler = new NegativeSampler(graph.triples.train, entityCount, settings.frequentShare);
+    this.groups = new QueryGroups(graph, groupSize(settings), settings.seed);
+  }
+
+  /**
+   * This rank's rows of a batch that `sharers` divide, with the negatives that all of them draw. The step has `total`
+   * examples.
+   */
+  build(
+    batch: GroupedBatch,
+    total: number,
+    random: Random,
+    sharers = { rank: 0, count: 1 },
+  ): EmbeddingBatch | undefined {
+    const { width, graph } = this;
+    const all = batch.map((queries) => ({ queries, spokesman: queries[random.below(queries.length)] }));
+    const sizes = batch.map(({ length }) => length);
+    const own = sharers.count === 1 ? all : ownItems(all, sizes, sharers);
+    if (own.length === 0) return undefined;
+
+    const examples = own.reduce((sum, { queries }) => sum + queries.length, 0);
     const [chosen, rows] = [new Int32Array(examples), new Int32Array(examples)];
-    const counts = new Float32Array(groups.rowCapacity(examples));
-    const spokesmen = new Int32Array(counts.length).fill(batch[0][0]);
+    const counts = new Float32Array(Math.max(own.length, this.groups.rowCapacity(examples)));
+    const spokesmen = new Int32Array(counts.length).fill(own[0].queries[0]);
     let first = 0;
-    batch.forEach((queries, row) => {
+    own.forEach(({ queries, spokesman }, row) => {
       chosen.set(queries, first);
       rows.fill(row, first, (first += queries.length));
       counts[row] = queries.length;
-      spokesmen[row] = queries[random.below(queries.length)];
+      spokesmen[row] = spokesman;
     });
-    const distinct = directedQueries(train, graph.relations.ids.length, spokesmen);
-    const { answers } = directedQueries(train, graph.relations.ids.length, chosen);
-    const sample = sampler?.draw(width, answers, rows, random);
+    const distinct = directedQueries(graph.triples.train, graph.relations.ids.length, spokesmen);
+    const { answers } = directedQueries(graph.triples.train, graph.relations.ids.length, chosen);
+    const sample = this.sampler?.draw(width, answers, rows, random, this.coverage) ?? this.allInWindow(answers);
     const cells = (sample?.columns ?? answers).map((column, example) => rows[example] * width + column);
     return {
       anchors: hostTensor(distinct.anchors),
@@ -66,13 +92,31 @@ export function epochPlanner(
       answers: hostTensor(answers),
       targets: { rows: hostTensor(rows), cells: hostTensor(cells), counts: hostTensor(counts) },
       shared: sample && { candidates: hostTensor(sample.candidates), corrections: hostTensor(sample.corrections) },
+      share: examples < total ? hostTensor(Float32Array.of(examples / total), []) : undefined,
     };
   }
 
+  private allInWindow(answers: Int32Array): SharedNegatives | undefined {
+    const { coverage, width } = this;
+    if (coverage === undefined) return undefined;
+    return {
+      candidates: range(width),
+      columns: answers,
+      corrections: new Float32Array(width).fill(-Math.log(coverage)),
+    };
+  }
+}
+
+/** Returns the planner of an epoch over the whole graph. */
+export function epochPlanner(
+  graph: IndexedGraph,
+  settings: EmbeddingSettings,
+): (random: Random) => Iterable<PlannedBatch<EmbeddingBatch>> {
+  const builder = new BatchBuilder(graph, settings);
   return function* (epochRandom) {
-    for (const batch of groups.batches(settings.batchSize, epochRandom)) {
+    for (const batch of builder.groups.batches(settings.batchSize, epochRandom)) {
       const examples = batch.reduce((sum, { length }) => sum + length, 0);
-      yield { examples, build: (random) => build(batch, examples, random) };
+      yield { examples, build: (random) => builder.build(batch, examples, random, ranks()) ?? [] };
     }
   };
 }

@@ -1,5 +1,5 @@
 import { Random, type IndexedGraph, type LinkScorer } from 'keplm/core';
-import { hostTensor, Parameter, type Device, type HostTensor } from 'keplm/engine';
+import { hostTensor, Parameter, SafetensorsFile, type Device, type HostTensor } from 'keplm/engine';
 import type { Run } from 'keplm/trainer';
 import { sizeOfGraph } from './defaults';
 import { findModel } from './models';
@@ -14,6 +14,11 @@ export interface TableSizes {
   reciprocal: boolean;
 }
 
+export const ENTITY_TABLE = 'entities';
+
+/** For uniform values of that standard deviation: normal ones take ten times as long over millions of rows. */
+export const initialBound = ({ initScale }: Pick<EmbeddingSettings, 'initScale'>): number => Math.sqrt(3) * initScale;
+
 /** A scoring model with a vector for each entity and relation. */
 export class Embeddings {
   readonly entities: Parameter;
@@ -23,7 +28,7 @@ export class Embeddings {
     readonly model: ScoringModel,
     { entities, relations, dim, reciprocal }: TableSizes,
   ) {
-    this.entities = new Parameter('entities', [entities, dim]);
+    this.entities = new Parameter(ENTITY_TABLE, [entities, dim]);
     this.relations = new RelationTable(model, relations, dim, reciprocal);
   }
 
@@ -33,8 +38,7 @@ export class Embeddings {
 
   initialize({ seed, initScale }: Pick<EmbeddingSettings, 'seed' | 'initScale'>): void {
     const random = new Random(seed);
-    // Uniform values of that standard deviation: normal ones take ten times as long over millions of rows.
-    const bound = Math.sqrt(3) * initScale;
+    const bound = initialBound({ initScale });
     this.entities.fillUniform(random, bound);
     this.relations.initialize(random, bound);
   }
@@ -49,6 +53,35 @@ export async function loadEmbeddings(run: Run<EmbeddingSettings>, graph: Indexed
   const embeddings = new Embeddings(findModel(run.settings.model), { ...run.settings, ...sizeOfGraph(graph) });
   await run.loadModel(embeddings.parameters);
   return embeddings;
+}
+
+/** Of a run's best model. A table that was trained in partitions may not fit in memory, and stays in its file. */
+export async function loadScorer(
+  run: Run<EmbeddingSettings>,
+  graph: IndexedGraph,
+  device: Device,
+): Promise<LinkScorer> {
+  const { partitions, dim, reciprocal } = run.settings;
+  if (partitions === undefined) return (await loadEmbeddings(run, graph)).scorer(device);
+  const model = findModel(run.settings.model);
+  const relations = new RelationTable(model, graph.relations.ids.length, dim, reciprocal);
+  await run.loadModel([relations.parameter]);
+  return fileScorer(device, model, run.path('model'), relations);
+}
+
+/** Scores links over the entity table of a safetensors file, of which it reads only the rows asked for. */
+export function fileScorer(device: Device, model: ScoringModel, path: string, relations: RelationTable): LinkScorer {
+  const program = device.compile<Required<ScoreFeeds>, 'scores'>((feeds) => ({
+    scores: model.similarity.matrix(model.query(feeds.anchors, relations.lookUp(feeds.relations)), feeds.candidates),
+  }));
+  return {
+    async score(queries, ids) {
+      const [anchors, candidates] = await SafetensorsFile.use(path, async (file) =>
+        [queries.anchors, ids].map((rows) => file.readRows(ENTITY_TABLE, rows)),
+      );
+      return (await program.run({ anchors, relations: hostTensor(queries.relations), candidates })).scores;
+    },
+  };
 }
 
 type ScoreFeeds = Record<'anchors' | 'relations', HostTensor> & { candidates?: HostTensor };

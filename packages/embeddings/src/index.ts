@@ -1,8 +1,9 @@
 export { defaultSettings, sizeOfGraph, type GraphSize } from './defaults';
-export { Embeddings, loadEmbeddings, vectorScorer, type TableSizes } from './embeddings';
+export { Embeddings, ENTITY_TABLE, loadEmbeddings, loadScorer, vectorScorer, type TableSizes } from './embeddings';
 export { EXCLUDED, RANKING_LOSSES, type LossName, type LossSettings, type Targets } from './losses';
-export { trainingMemory } from './memory';
+export { partitionsWithin, trainingMemory } from './memory';
 export { embeddingMethod } from './method';
+export { partitionedMethod } from './partitions/method';
 export { findModel, registerModel } from './models';
 export { directRelations, RelationTable } from './relation-table';
 export type { ScoringModel } from './scoring-model';

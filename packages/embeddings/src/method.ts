@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import type { IndexedGraph } from 'keplm/core';
+import type { IndexedGraph, LinkScorer } from 'keplm/core';
 import { crossEntropy, dropout, repeatRows, replaceCells, type Device, type Tensors } from 'keplm/engine';
 import { linkValidator } from 'keplm/evaluation';
 import type { Method, Validation } from 'keplm/trainer';
@@ -8,7 +8,7 @@ import type { Embeddings } from './embeddings';
 import { n3, RANKING_LOSSES } from './losses';
 import type { EmbeddingSettings } from './settings';
 
-/** Each loss is a mean over the batch's examples. */
+/** Each loss is a mean over the step's examples. */
 export function embeddingLosses(
   { model, entities, relations }: Embeddings,
   settings: EmbeddingSettings,
@@ -46,17 +46,32 @@ export function embeddingLosses(
     const ofRows = model.relations ? penalty(anchors) : tf.add(penalty(anchors), penalty(links));
     losses.n3 = tf.add(perExample(ofRows), tf.mean(penalty(answers)));
   }
+  if (batch.share) for (const [name, loss] of Object.entries(losses)) losses[name] = tf.mul(loss, batch.share);
   return losses;
 }
 
 /** Validation scores no more query-candidate pairs than this, by sampling queries on a large graph. */
 const VALIDATION_PAIRS = 3e8;
 
-function validationOf(embeddings: Embeddings, graph: IndexedGraph, device: Device): Validation | undefined {
+export function validationOf(scorer: LinkScorer, graph: IndexedGraph): Validation | undefined {
   if (graph.triples.valid.length === 0) return undefined;
   const validate = linkValidator(graph, Math.max(500, Math.floor(VALIDATION_PAIRS / 2 / graph.entities.ids.length)));
-  const scorer = embeddings.scorer(device);
   return { metric: 'mrr', run: (control) => validate(scorer, control) };
+}
+
+/** What is learned, however the entity table is held. */
+export function embeddingObjective(
+  embeddings: Embeddings,
+  graph: IndexedGraph,
+  settings: EmbeddingSettings,
+): Omit<Method<EmbeddingBatch>, 'parameters' | 'epoch'> {
+  return {
+    optimizer: { kind: settings.optimizer },
+    examplesPerEpoch: (2 * graph.triples.train.length) / 3,
+    dividesSteps: true,
+    losses: (batch) => embeddingLosses(embeddings, settings, batch),
+    lossWeights: { relation: settings.relationWeight, n3: settings.n3 },
+  };
 }
 
 export function embeddingMethod(
@@ -66,12 +81,9 @@ export function embeddingMethod(
   device: Device,
 ): Method<EmbeddingBatch> {
   return {
+    ...embeddingObjective(embeddings, graph, settings),
     parameters: embeddings.parameters,
-    optimizer: { kind: settings.optimizer },
-    examplesPerEpoch: (2 * graph.triples.train.length) / 3,
     epoch: epochPlanner(graph, settings),
-    losses: (batch) => embeddingLosses(embeddings, settings, batch),
-    lossWeights: { relation: settings.relationWeight, n3: settings.n3 },
-    validation: validationOf(embeddings, graph, device),
+    validation: validationOf(embeddings.scorer(device), graph),
   };
 }

@@ -1,7 +1,12 @@
-import { Random, range, type IndexedGraph } from 'keplm/core';
+import { Random, range, type IndexedTriples } from 'keplm/core';
 
 /** Directed queries, in the numbering of `directedQueries`, of which each row's share an anchor and a relation. */
 export type GroupedBatch = Int32Array[];
+
+/** As much of a graph as batches are made from. */
+export interface TrainingTriples extends Record<'entities' | 'relations', { ids: { length: number } }> {
+  triples: { train: IndexedTriples };
+}
 
 /** A stable counting sort. */
 function sortedBy(items: Int32Array, keyCount: number, keyOf: (item: number) => number): Int32Array {
@@ -24,7 +29,7 @@ export class QueryGroups {
   private readonly meanSize: number;
 
   constructor(
-    { triples: { train }, entities, relations }: IndexedGraph,
+    { triples: { train }, entities, relations }: TrainingTriples,
     private readonly maxSize: number,
     seed: number,
   ) {

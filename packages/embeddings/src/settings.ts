@@ -1,4 +1,4 @@
-import { KgError } from 'keplm/core';
+import { KgError, ranks } from 'keplm/core';
 import { OPTIMIZERS, type OptimizerSettings } from 'keplm/engine';
 import type { TrainingSettings } from 'keplm/trainer';
 import { RANKING_LOSSES, type LossName, type LossSettings } from './losses';
@@ -26,10 +26,15 @@ export interface EmbeddingSettings extends TrainingSettings, LossSettings {
   optimizer: OptimizerSettings['kind'];
   /** The standard deviation of the initial values. */
   initScale: number;
+  /** Divides the entities into this many parts, of which each rank holds two at a time. */
+  partitions?: number;
 }
 
+/** An epoch moves the table through memory about this many times. */
+export const MOST_PARTITIONS = 512;
+
 export function checkEmbeddingSettings(settings: EmbeddingSettings): void {
-  const { dim, negatives, loss, optimizer } = settings;
+  const { dim, negatives, loss, optimizer, partitions } = settings;
   const { name, parts, relationQuery } = findModel(settings.model);
   const demand = (holds: boolean, problem: string, remedy: string): void => {
     if (!holds) throw new KgError('KG_USAGE', problem, remedy);
@@ -49,6 +54,12 @@ export function checkEmbeddingSettings(settings: EmbeddingSettings): void {
     Number.isInteger(settings.groupSize) && settings.groupSize > 0,
     `--group-size cannot be ${settings.groupSize}`,
     'Give a whole number above 0',
+  );
+  const fewest = 2 * ranks().count;
+  demand(
+    partitions === undefined || (partitions % 2 === 0 && partitions >= 2 && partitions <= MOST_PARTITIONS),
+    `--partitions cannot be ${partitions}`,
+    `Give an even number up to ${MOST_PARTITIONS}. A multiple of ${fewest} keeps every rank at work`,
   );
   demand(
     OPTIMIZERS.includes(optimizer),

@@ -1,11 +1,12 @@
-import { writeAtomically, writeSafetensors, type Parameter } from 'keplm/engine';
+import { writeAtomically, writeSafetensors, type StreamedTensor } from 'keplm/engine';
 
 export interface VectorLabel {
   id: string;
   name: string;
 }
 
-type VectorWriter = (path: string, table: Parameter, labelAt: (row: number) => VectorLabel) => Promise<void>;
+/** Each of the table's pieces holds whole rows. */
+type VectorWriter = (path: string, table: StreamedTensor, labelAt: (row: number) => VectorLabel) => Promise<void>;
 
 /** Joins lines into pieces large enough to write efficiently. */
 function* lines(count: number, lineAt: (row: number) => string): Generator<string> {
@@ -22,7 +23,7 @@ function* lines(count: number, lineAt: (row: number) => string): Generator<strin
 export const namesPathOf = (path: string): string => `${path}.names.jsonl`;
 
 const withNames =
-  (write: (path: string, table: Parameter) => Promise<void>): VectorWriter =>
+  (write: (path: string, table: StreamedTensor) => Promise<void>): VectorWriter =>
   async (path, table, labelAt) => {
     await writeAtomically(
       namesPathOf(path),
@@ -31,19 +32,21 @@ const withNames =
     await write(path, table);
   };
 
-function writeNpy(path: string, { data, shape }: Parameter): Promise<void> {
+function writeNpy(path: string, { pieces, shape }: StreamedTensor): Promise<void> {
   // Version 1.0: magic, version, the header's length, then the header, padded so that the data starts at byte 128.
   const header = `${`{'descr': '<f4', 'fortran_order': False, 'shape': (${shape.join(', ')}), }`.padEnd(117)}\n`;
-  return writeAtomically(path, [
-    Buffer.from('\x93NUMPY\x01\x00', 'latin1'),
-    Uint16Array.of(header.length),
-    header,
-    data,
-  ]);
+  function* parts(): Generator<string | ArrayBufferView> {
+    yield* [Buffer.from('\x93NUMPY\x01\x00', 'latin1'), Uint16Array.of(header.length), header];
+    yield* pieces();
+  }
+  return writeAtomically(path, parts());
 }
 
 /** The format splits at white space and needs distinct words, so a name that is taken gets its id appended. */
-const writeWord2vec: VectorWriter = (path, { data, shape: [count, width] }, labelAt) => {
+const writeWord2vec: VectorWriter = (path, { pieces, shape: [count, width] }, labelAt) => {
+  const vectors = (function* () {
+    for (const piece of pieces()) for (let at = 0; at < piece.length; at += width) yield piece.subarray(at, at + width);
+  })();
   const asWord = (text: string): string => text.replace(/[\s\p{Cc}]/gu, '_');
   const taken = new Set<string>();
   const lineAt = (row: number): string => {
@@ -52,7 +55,7 @@ const writeWord2vec: VectorWriter = (path, { data, shape: [count, width] }, labe
     while (taken.has(line)) line += `#${asWord(id)}`;
     taken.add(line);
     // Nine digits give a float32 back exactly.
-    for (let at = row * width; at < (row + 1) * width; at++) line += ` ${data[at].toPrecision(9)}`;
+    for (const value of vectors.next().value!) line += ` ${value.toPrecision(9)}`;
     return line;
   };
   return writeAtomically(

@@ -37,6 +37,11 @@ export abstract class Device {
   /** For people: the runtime and the thread count. */
   abstract readonly description: string;
 
+  /** Whether a pass can stop midway to run code here, as `sumAcrossRanks` does. */
+  get callsHost(): boolean {
+    return true;
+  }
+
   protected abstract createRunner<Inputs extends Feeds>(
     model: ModelFunction<Inputs>,
     weights?: LossWeights,
@@ -55,6 +60,9 @@ export abstract class Device {
    * Its programs always see the present values. Any other code must wait for this after a step, or it gets an error.
    */
   async sync(): Promise<void> {}
+
+  /** `sync`, for the gradients alone. */
+  async syncGradients(): Promise<void> {}
 
   /** For inference: no gradients, and no dropout. */
   compile<Inputs extends Feeds, Name extends string>(

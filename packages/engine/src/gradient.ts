@@ -5,6 +5,9 @@ import type { Parameter } from './parameter';
 /** The most values of one table that a step may touch by row. */
 const MAX_ROW_VALUES = 2 ** 26;
 
+/** Which rows a gradient has. */
+export type Reach = 'whole' | Int32Array;
+
 /** What the passes since the last update have added up for one parameter: a whole array, some rows, or both. */
 export class Gradient {
   private hasDense = false;
@@ -67,13 +70,39 @@ export class Gradient {
         compact.set(row, touched.length * width);
         places[ids[index]] = touched.push(ids[index]);
       } else {
-        throw new KgError(
-          'KG_LIMIT',
-          `One step touches over ${touched.length} rows of "${parameter.name}"`,
-          'Lower --batch-size or --negatives',
-        );
+        throw this.tooManyRows();
       }
     }
+  }
+
+  get reach(): Reach {
+    if (this.freeHeld) throw stillOnDevice(`The gradient of "${this.parameter.name}"`);
+    return this.hasDense ? 'whole' : Int32Array.from(this.touched);
+  }
+
+  /**
+   * Adds rows of zeros until it has all of these reaches, its own among them, and returns its values to be changed in
+   * place. Their order follows from `reaches` alone, so the arrays of several ranks can be added up.
+   */
+  widen(reaches: readonly Reach[]): Float32Array {
+    const { parameter, touched } = this;
+    const { width } = parameter;
+    if (reaches.includes('whole')) {
+      if (!this.hasDense) this.dense.fill(0);
+      this.hasDense = true;
+      this.forEachRun(() => undefined);
+      return this.dense;
+    }
+    if (reaches.every(({ length }) => length === 0)) return new Float32Array();
+    const { compact } = this;
+    const [rows, values] = [[...touched], compact.slice(0, touched.length * width)];
+    const places = (this.places ??= new Int32Array(parameter.shape[0]));
+    this.clearRows();
+    for (const reach of reaches as Int32Array[]) for (const row of reach) places[row] ||= touched.push(row);
+    if (touched.length * width > compact.length) throw this.tooManyRows();
+    compact.fill(0, 0, touched.length * width);
+    rows.forEach((row, at) => compact.set(values.subarray(at * width, (at + 1) * width), (places[row] - 1) * width));
+    return compact.subarray(0, touched.length * width);
   }
 
   /** Visits each run of rows that has a gradient, with the gradient's byte address in the parameter's heap. */
@@ -104,6 +133,12 @@ export class Gradient {
     this.releaseDevice();
     this.hasDense = false;
     this.clearRows();
+  }
+
+  private tooManyRows(): KgError {
+    const { name, width } = this.parameter;
+    const problem = `One step touches over ${Math.floor(this.compact.length / width)} rows of "${name}"`;
+    return new KgError('KG_LIMIT', problem, 'Lower --batch-size or --negatives');
   }
 
   private clearRows(): void {

@@ -36,3 +36,10 @@ export function mapFeeds(feeds: Feeds, replace: (tensor: HostTensor, path: strin
   });
   return Array.isArray(feeds) ? entries.map(([, field]) => field) : Object.fromEntries(entries);
 }
+
+/** How many values the feeds hold. */
+export function feedSize(feeds: Feeds): number {
+  let size = 0;
+  mapFeeds(feeds, ({ data }) => (size += data.length));
+  return size;
+}

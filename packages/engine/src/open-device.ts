@@ -1,5 +1,5 @@
-import { availableParallelism } from 'node:os';
-import { DEVICE_NAMES, KgError, silentReporter, type DeviceName, type Reporter } from 'keplm/core';
+import { availableParallelism, cpus } from 'node:os';
+import { DEVICE_NAMES, KgError, ranks, silentReporter, type DeviceName, type Reporter } from 'keplm/core';
 import { CompiledDevice } from './compiled-device';
 import type { Device } from './device';
 import { loadRuntime } from './onnx/runtime';
@@ -10,7 +10,7 @@ import { WebGpu } from './resident/webgpu';
 export interface DeviceOptions {
   /** `cpu` (the default), `tensorflow`, `cuda` or `webgpu`. One that is missing is an error, never a slower stand-in. */
   device?: string;
-  /** By default, every core. */
+  /** By default, every core, or this rank's share of them. */
   threads?: number;
   reporter?: Reporter;
 }
@@ -22,9 +22,16 @@ const OPENERS: Record<DeviceName, (threads: number, reporter: Reporter) => Promi
   webgpu: async () => new ResidentDevice(await WebGpu.open()),
 };
 
+/** A launcher may or may not have bound each rank to cores of its own. */
+function ownCores(): number {
+  const { onMachine } = ranks();
+  const share = onMachine > 1 ? Math.max(1, Math.floor(cpus().length / onMachine)) : Infinity;
+  return Math.min(availableParallelism(), share);
+}
+
 export async function openDevice({
   device = 'cpu',
-  threads = availableParallelism(),
+  threads = ownCores(),
   reporter = silentReporter,
 }: DeviceOptions = {}): Promise<Device> {
   const name = DEVICE_NAMES.find((known) => known === device);

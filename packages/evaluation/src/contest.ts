@@ -114,6 +114,7 @@ export class Contest {
   /** The standings under each of several scorers. */
   async rankEach(scorers: LinkScorer[], options: RankingOptions): Promise<Standing[][]> {
     if (scorers.length === 1) return [await this.rank(scorers[0], options)];
+    for (const scorer of scorers) await scorer.prepare?.(this.candidates);
     const standings = scorers.map((): Standing[] => []);
     await this.forEachPart('Ranking', options, async (part, quiet) => {
       for (const [at, scorer] of scorers.entries()) standings[at].push(...(await part.rank(scorer, quiet)));
@@ -124,6 +125,7 @@ export class Contest {
   async rank(scorer: LinkScorer, options: RankingOptions = {}): Promise<Standing[]> {
     const { queries, candidates, known } = this;
     if (!isTripleScorer(scorer)) {
+      await scorer.prepare?.(candidates);
       const placed = { ...queries, answers: this.places(queries.answers) };
       return rankAnswers(this.byPlace(scorer), candidates.length, placed, known.map(this.places), options);
     }

@@ -1,6 +1,6 @@
-import type { LinkScorer } from 'keplm/core';
+import { alone, ranks, type LinkScorer } from 'keplm/core';
 import { includesSorted, lowerBound, type AnsweredQueries } from './queries';
-import { forEachBlock, notFinite, padded, type ScoringOptions } from './tiles';
+import { forEachBlock, notFinite, padded, type QueryBlock, type ScoringOptions } from './tiles';
 
 /** Where one query's answer stands among the candidates left by the filter. */
 export interface Standing {
@@ -39,7 +39,10 @@ export function standingAmong(rivals: Float32Array, target: number): Standing {
   return standing;
 }
 
-/** The one filtered ranker: every entity is a candidate, less the `known` answers (ascending) other than the target. */
+/**
+ * The one filtered ranker: every entity is a candidate, less the `known` answers (ascending) other than the target.
+ * Ranks divide the tiles among them, and add up their counts.
+ */
 export async function rankAnswers(
   scorer: LinkScorer,
   entityCount: number,
@@ -53,7 +56,7 @@ export async function rankAnswers(
     tied: 0,
     candidates: entityCount - others.length + +includesSorted(others, answers[query]),
   }));
-  await forEachBlock(scorer, entityCount, queries, options, async ({ first, count, width, score, forEachRow }) => {
+  const rankBlock = async ({ first, count, width, score, forEachRow }: QueryBlock): Promise<void> => {
     // The target's score must come from the same arithmetic as its rivals', or rounding would hide ties. Where it is
     // not in the one tile, a tile of the same shape is made of the answers.
     const ownScores = width < entityCount ? await score(padded(answers, first, width)) : undefined;
@@ -73,6 +76,16 @@ export async function rankAnswers(
         if (others[at] !== answer) discount(others[at]);
       if (answer >= from && answer < from + scores.length) discount(answer);
     });
-  });
-  return standings;
+  };
+  const group = ranks();
+  await alone(() => forEachBlock(scorer, entityCount, queries, options, rankBlock, group));
+  const counts = group.gather([
+    Int32Array.from(standings, ({ above }) => above),
+    Int32Array.from(standings, ({ tied }) => tied),
+  ]);
+  return standings.map(({ candidates }, query) => ({
+    above: counts.reduce((sum, [above]) => sum + above[query], 0),
+    tied: counts.reduce((sum, [, tied]) => sum + tied[query], 0),
+    candidates,
+  }));
 }

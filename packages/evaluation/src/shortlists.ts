@@ -1,5 +1,5 @@
 // Ranking for models that pay for each triple: each answer meets a list of rivals, and nothing else is scored.
-import { range, silentReporter, type JobControl } from 'keplm/core';
+import { dealOut, range, ranks, silentReporter, type JobControl } from 'keplm/core';
 import type { AnsweredQueries } from './queries';
 import { standingAmong, type Standing } from './ranker';
 import { completed, type TripleScorer } from './triple-scorer';
@@ -70,30 +70,39 @@ export async function rankShortlists(
       completed(anchors[group[0]], relations[group[0]], candidate, relationCount),
     );
   const progress = reporter.task('Ranking', total);
+  const starts = [0];
+  for (let end = 0; end < groups.length; starts.push(end))
+    for (let size = 0; end < groups.length && size < BLOCK_TRIPLES;) size += sizes[end++];
+  const { count: sharers } = ranks();
+  let scored = 0;
+
+  async function rankBlock(number: number): Promise<[number, Standing][]> {
+    const [first, end] = starts.slice(number, number + 2);
+    const block = groups.slice(first, end);
+    const triples = Int32Array.from(block.flatMap(triplesOf));
+    if (journal && first === 0 && total > BLOCK_TRIPLES) {
+      const [count, minutes] = [total, await estimateMinutes(scorer, triples, total / sharers)].map((n) =>
+        n.toLocaleString('en-US'),
+      );
+      reporter.message(
+        `Scoring ${count} triples will take about ${minutes} min. It can be stopped and resumed; --sample and --rerank shorten it.`,
+      );
+    }
+    const inner = { update: (done: number) => progress.update(scored + sharers * done), finish: () => undefined };
+    const scores = await scorer.scoreTriples(triples, { signal, reporter: { ...reporter, task: () => inner } });
+    let at = 0;
+    scored += sharers * scores.length;
+    return block.flatMap((group, index) => {
+      const own = scores.subarray(at, (at += sizes[first + index]));
+      const rivals = own.subarray(group.length);
+      return group.map((query, member): [number, Standing] => [query, standingAmong(rivals, own[member])]);
+    });
+  }
+
   try {
-    for (let first = 0, end = 0, scored = 0; first < groups.length; first = end) {
-      for (let size = 0; end < groups.length && size < BLOCK_TRIPLES;) size += sizes[end++];
-      const block = groups.slice(first, end);
-      const triples = Int32Array.from(block.flatMap(triplesOf));
-      if (journal && first === 0 && total > BLOCK_TRIPLES) {
-        const [count, minutes] = [total, await estimateMinutes(scorer, triples, total)].map((n) =>
-          n.toLocaleString('en-US'),
-        );
-        reporter.message(
-          `Scoring ${count} triples will take about ${minutes} min. It can be stopped and resumed; --sample and --rerank shorten it.`,
-        );
-      }
-      const inner = { update: (done: number) => progress.update(scored + done), finish: () => undefined };
-      const scores = await scorer.scoreTriples(triples, { signal, reporter: { ...reporter, task: () => inner } });
-      let at = 0;
-      const finished = block.flatMap((group, index) => {
-        const own = scores.subarray(at, (at += sizes[first + index]));
-        const rivals = own.subarray(group.length);
-        return group.map((query, member): [number, Standing] => [query, standingAmong(rivals, own[member])]);
-      });
+    for await (const finished of dealOut(starts.length - 1, rankBlock)) {
       await journal?.add(finished);
       for (const [query, standing] of finished) standings.set(query, standing);
-      scored += scores.length;
     }
   } finally {
     progress.finish();

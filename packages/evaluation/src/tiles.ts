@@ -1,4 +1,4 @@
-import { KgError, silentReporter, type JobControl, type LinkQueries, type LinkScorer } from 'keplm/core';
+import { KgError, ownRange, silentReporter, type JobControl, type LinkQueries, type LinkScorer } from 'keplm/core';
 
 /** The most queries and candidates scored in one call, which bounds memory whatever the graph's size. */
 export interface TileSize {
@@ -42,20 +42,26 @@ export interface QueryBlock {
   forEachRow(visit: (query: number, scores: Float32Array, from: number) => void): Promise<void>;
 }
 
+/** With a `share`, it visits only that rank's part of the tiles, which are the same however many ranks there are. */
 export async function forEachBlock(
   scorer: LinkScorer,
   entityCount: number,
   queries: LinkQueries,
   { tile = defaultTile(entityCount), reporter = silentReporter, signal }: ScoringOptions,
   work: (block: QueryBlock) => Promise<void>,
+  share = { rank: 0, count: 1 },
 ): Promise<void> {
   const total = queries.anchors.length;
   const width = evenSize(entityCount, tile.candidates);
   const height = evenSize(total, width < entityCount ? Math.min(width, tile.queries) : tile.queries);
   const candidates = new Int32Array(width);
-  const progress = reporter.task('Ranking', total);
+  const across = Math.ceil(entityCount / width);
+  const [start, end] = ownRange(Math.ceil(total / height) * across, share);
+  const progress = reporter.task('Ranking', end - start);
   try {
-    for (let first = 0; first < total; first += height) {
+    for (let next = start; next < end; next += across - (next % across)) {
+      const block = Math.floor(next / across);
+      const first = block * height;
       const count = Math.min(height, total - first);
       const part = {
         anchors: padded(queries.anchors, first, height),
@@ -63,14 +69,15 @@ export async function forEachBlock(
       };
       const score = (candidates: Int32Array): Promise<Float32Array> => scorer.score(part, candidates);
       const forEachRow: QueryBlock['forEachRow'] = async (visit) => {
-        for (let from = 0; from < entityCount; from += width) {
+        for (let own = next; own < Math.min(end, (block + 1) * across); own++) {
+          const from = (own % across) * width;
           if (signal?.aborted) throw new KgError('KG_INTERRUPTED', 'Ranking was interrupted', 'Run it again');
           const length = Math.min(width, entityCount - from);
           for (let at = 0; at < width; at++) candidates[at] = from + Math.min(at, length - 1);
           const scores = await score(candidates);
           for (let row = 0; row < count; row++)
             visit(first + row, scores.subarray(row * width, row * width + length), from);
-          progress.update(first + (count * (from + length)) / entityCount);
+          progress.update(own + 1 - start);
         }
       };
       await work({ first, count, width, score, forEachRow });

@@ -1,7 +1,14 @@
 import { rm } from 'node:fs/promises';
-import { KgError } from 'keplm/core';
-import { SafetensorsFile, writeSafetensors, type Optimizer, type Parameter, type StoredTensor } from 'keplm/engine';
-import type { Metrics, Stages } from './method';
+import { KgError, onLeader } from 'keplm/core';
+import {
+  SafetensorsFile,
+  writeSafetensors,
+  type Feeds,
+  type Optimizer,
+  type StoredTensor,
+  type StreamedTensor,
+} from 'keplm/engine';
+import type { Method, Metrics } from './method';
 import type { Run } from './run';
 
 /** Where training stands. Random sources are derived from the seed and these counts, so they need no saving. */
@@ -54,55 +61,60 @@ export function diverged(what: string, step: number): KgError {
   );
 }
 
-function finiteTensors(parameters: readonly Parameter[], step: number): [string, StoredTensor][] {
+/** What of a method is saved. */
+type Saved = Pick<Method<Feeds>, 'parameters' | 'stages' | 'table'>;
+type NamedTensor = [string, StoredTensor | StreamedTensor];
+
+function modelTensors({ parameters, table }: Saved, step: number): NamedTensor[] {
   const broken = parameters.find((parameter) => !parameter.isFinite());
   if (broken) throw diverged(`The parameter "${broken.name}"`, step);
-  return parameters.map((parameter) => [parameter.name, parameter]);
+  const held = parameters.map((parameter): NamedTensor => [parameter.name, parameter]);
+  return table ? [[table.window.name, table.values()], ...held] : held;
 }
 
-function stateTensors(optimizer: Optimizer): [string, StoredTensor][] {
-  return Array.from(optimizer.state, ([name, data]) => [`optimizer/${name}`, { data, shape: [data.length] }]);
+/** The optimiser's state, less that of a swapped table's window. */
+function heldStates({ table }: Saved, optimizer: Optimizer): [string, Float32Array][] {
+  const swapped = table?.states();
+  return [...optimizer.state].filter(([name]) => !swapped?.has(name));
 }
 
+export const OPTIMIZER_PREFIX = 'optimizer/';
 const STAGES = 'stages/';
 
 export async function saveCheckpoint(
   run: Run,
-  parameters: readonly Parameter[],
+  method: Saved,
   optimizer: Optimizer,
   state: TrainingState,
-  stages?: Stages,
 ): Promise<void> {
-  const staged = Object.entries(stages?.state ?? {}).map(([name, data]): [string, StoredTensor] => [
-    STAGES + name,
-    { data, shape: [data.length] },
-  ]);
+  const under = (prefix: string, arrays: [string, Float32Array | Int32Array][]): NamedTensor[] =>
+    arrays.map(([name, data]) => [prefix + name, { data, shape: [data.length] }]);
+  await method.table?.flush();
+  const tensors = [
+    ...modelTensors(method, state.step),
+    ...Array.from(method.table?.states() ?? [], ([name, tensor]): NamedTensor => [OPTIMIZER_PREFIX + name, tensor]),
+    ...under(OPTIMIZER_PREFIX, heldStates(method, optimizer)),
+    ...under(STAGES, Object.entries(method.stages?.state ?? {})),
+  ];
   const metadata = { run: JSON.stringify(run.manifest), state: JSON.stringify(state) };
-  await writeSafetensors(
-    run.path('checkpoint'),
-    [...finiteTensors(parameters, state.step), ...stateTensors(optimizer), ...staged],
-    metadata,
-  );
+  await writeSafetensors(run.path('checkpoint'), tensors, metadata);
 }
 
-export function loadCheckpoint(
-  run: Run,
-  parameters: readonly Parameter[],
-  optimizer: Optimizer,
-  stages?: Stages,
-): Promise<TrainingState> {
+export function loadCheckpoint(run: Run, method: Saved, optimizer: Optimizer): Promise<TrainingState> {
+  const { parameters, stages } = method;
   return SafetensorsFile.use(run.path('checkpoint'), async (file) => {
     for (const { name, data } of parameters) await file.readInto(name, data);
-    for (const [name, { data }] of stateTensors(optimizer)) await file.readInto(name, data);
+    for (const [name, data] of heldStates(method, optimizer)) await file.readInto(OPTIMIZER_PREFIX + name, data);
     for (const name of Object.keys(stages?.state ?? {}))
       stages!.state[name] = await file.read(STAGES + name, Int32Array);
     return JSON.parse(file.metadata.state);
   });
 }
 
-export async function saveModel(run: Run, parameters: readonly Parameter[], record: ModelRecord): Promise<void> {
-  const tensors = finiteTensors(parameters, record.step);
-  await rm(run.path('cache'), { recursive: true, force: true });
+export async function saveModel(run: Run, method: Saved, record: ModelRecord): Promise<void> {
+  await method.table?.flush();
+  const tensors = modelTensors(method, record.step);
+  await onLeader(() => rm(run.path('cache'), { recursive: true, force: true }));
   await writeSafetensors(run.path('model'), tensors, { record: JSON.stringify(record) });
 }
 

@@ -1,12 +1,23 @@
 import type * as tf from '@tensorflow/tfjs';
 import type { JobControl, Random } from 'keplm/core';
-import type { Feeds, LossWeights, OptimizerSettings, Parameter, Tensors } from 'keplm/engine';
+import type {
+  Feeds,
+  LossWeights,
+  Optimizer,
+  OptimizerSettings,
+  Parameter,
+  StreamedTensor,
+  Tensors,
+} from 'keplm/engine';
 
 /** A batch not yet built, so that a resumed run can pass over those already done at no cost. */
 export interface PlannedBatch<Batch> {
   /** It is read after `build`, which may correct it. */
   examples: number;
-  /** An array is a step of several passes, whose losses and gradients add up before the one update. */
+  /**
+   * An array is a step of several passes, whose losses and gradients add up before the one update. Every rank builds
+   * them all from the same random source, and runs some.
+   */
   build(random: Random): Batch | Batch[] | Promise<Batch | Batch[]>;
 }
 
@@ -44,6 +55,19 @@ export interface Stages {
   prepareEpoch(place: StagePlace): Promise<void>;
 }
 
+/** A table that lies on disk, and of which each rank holds only the rows that it is training. */
+export interface SwappedTable {
+  /** Those rows, under the table's name. No other rank has them, so their gradients do not travel. */
+  window: Parameter;
+  /** Lays the table out, with the window's optimiser state, from a checkpoint or else afresh. */
+  open(optimizer: Optimizer, checkpoint?: string): Promise<void>;
+  /** Writes every rank's window back, which `values` and `states` need. */
+  flush(): Promise<void>;
+  values(): StreamedTensor;
+  /** By the optimiser's names. */
+  states(): Map<string, StreamedTensor>;
+}
+
 /**
  * All that the trainer needs of a method: data preparation and named losses. For a resumed run to match an unbroken
  * one, a method keeps no state between batches but its parameters, which may be frozen, and that of its `stages`. It
@@ -57,6 +81,10 @@ export interface Method<Batch extends Feeds> {
   losses(batch: Tensors<Batch>): Record<string, tf.Tensor>;
   lossWeights?: LossWeights;
   stages?: Stages;
+  /** Set by a method that divides a step among the ranks itself, and builds only this rank's passes. */
+  dividesSteps?: boolean;
+  /** Beside `parameters`. */
+  table?: SwappedTable;
   /** Without it, the last model is the one kept. */
   validation?: Validation;
   /** Writes whatever else the run keeps of the present model. It is called whenever that is the best so far. */

@@ -1,26 +1,30 @@
 import { appendFileSync, statSync, truncateSync } from 'node:fs';
+import { ranks } from 'keplm/core';
+import { addLosses } from './data-parallel';
 import type { Metrics } from './method';
 
-/** A line of JSON for each validation, and for the mean losses of each stretch of steps. */
+/** A line of JSON for each validation, and for the mean losses of each stretch of steps. The leader keeps it. */
 export class MetricsLog {
   private sums: Metrics = {};
   private steps = 0;
+  private readonly isKept = ranks().rank === 0;
 
   /** Lines past `bytes` were written after the checkpoint, and their steps are about to be done again. */
   constructor(
     private readonly path: string,
     bytes: number,
   ) {
+    if (!this.isKept) return;
     appendFileSync(path, '');
     truncateSync(path, Math.min(bytes, this.bytes));
   }
 
   get bytes(): number {
-    return statSync(this.path).size;
+    return this.isKept ? statSync(this.path).size : 0;
   }
 
   addLosses(losses: Metrics): void {
-    for (const [name, loss] of Object.entries(losses)) this.sums[name] = (this.sums[name] ?? 0) + loss;
+    addLosses(this.sums, losses);
     this.steps++;
   }
 
@@ -34,6 +38,6 @@ export class MetricsLog {
   }
 
   write(line: object): void {
-    appendFileSync(this.path, `${JSON.stringify(line)}\n`);
+    if (this.isKept) appendFileSync(this.path, `${JSON.stringify(line)}\n`);
   }
 }

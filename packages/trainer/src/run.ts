@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { InputError, KgError, type IndexedGraph } from 'keplm/core';
+import { InputError, KgError, onLeader, ranks, type IndexedGraph } from 'keplm/core';
 import { SafetensorsFile, writeAtomically, type Parameter } from 'keplm/engine';
 import { readGraphFile, writeGraphFile } from './graph-file';
+import { refuseUnjoinedRanks } from './mpi/with-ranks';
 import { BUDGET_KEYS, checkSettings, definedOnly, flagOf, overlaySettings, type TrainingSettings } from './settings';
 
 export const RUN_FORMAT_VERSION = 1;
@@ -18,6 +19,8 @@ export const RUN_FILES = {
   encoder: 'encoder',
   adapter: 'adapter.safetensors',
   seen: 'seen.json',
+  /** A partitioned table's working files, while it trains. */
+  partitions: 'partitions',
   /** A folder for whatever is worked out from the model and worth keeping. It is emptied when the model changes. */
   cache: 'cache',
 } as const;
@@ -29,6 +32,8 @@ export interface RunManifest<Settings> {
   /** Identifies the data that was given to training. */
   fingerprint: string;
   settings: Settings;
+  /** How many ranks began the run, if several did. */
+  ranks?: number;
 }
 
 export interface RunTarget {
@@ -45,6 +50,19 @@ export interface RunRequest<Settings> extends RunTarget {
   defaults: Settings;
   /** What the user asked for. A resumed run must agree with it, budget apart, and keeps its own settings otherwise. */
   given: Partial<Settings>;
+  /** Whether the default batch size is that of all the ranks together. Otherwise it is each one's, as a given one is. */
+  sizedForRanks?: boolean;
+}
+
+function checkRanksAgree<Settings>({ out, kind, fingerprint, given }: RunRequest<Settings>): void {
+  const requests = ranks().gather(JSON.stringify([out, kind, fingerprint, given]));
+  const other = requests.findIndex((request) => request !== requests[0]);
+  if (other < 0) return;
+  throw new KgError(
+    'KG_MISMATCH',
+    `Ranks 0 and ${other} were given other settings or data`,
+    'Give all the same command and files, or set KG_MPI=off if each has its own run',
+  );
 }
 
 /** A run folder. It holds its own copy of the graph, so it outlives any change to the store. */
@@ -92,7 +110,18 @@ export class Run<Settings extends TrainingSettings = TrainingSettings> {
 
   /** Settles what a run will be, and refuses one that would clash with the folder's content. It writes nothing. */
   static async plan<Settings extends TrainingSettings>(request: RunRequest<Settings>): Promise<Run<Settings>> {
-    const { out, kind, fingerprint, resume, overwrite, given } = request;
+    refuseUnjoinedRanks();
+    checkRanksAgree(request);
+    const { count } = ranks();
+    const { manifest, resuming } = await onLeader(() => Run.settle(request, count));
+    return new Run(request.out, manifest, resuming);
+  }
+
+  private static async settle<Settings extends TrainingSettings>(
+    request: RunRequest<Settings>,
+    rankCount: number,
+  ): Promise<Run<Settings>> {
+    const { out, kind, fingerprint, resume, overwrite, defaults } = request;
     if (resume && overwrite)
       throw new KgError('KG_USAGE', '--resume and --overwrite contradict each other', 'Give one of them');
     const files = existsSync(out)
@@ -115,14 +144,25 @@ export class Run<Settings extends TrainingSettings = TrainingSettings> {
     }
     const resuming = Boolean(resume) && files.includes(RUN_FILES.checkpoint);
     const continued = resume ? earlier : undefined;
-    continued?.checkContinuedBy(request);
-    const settings = overlaySettings(continued?.settings ?? request.defaults, given);
+    const { batchSize: each } = request.given;
+    const began = continued ? (continued.manifest.ranks ?? 1) : rankCount;
+    // A resumed run keeps its step, whether its command is repeated as it was or made to fit the present ranks.
+    const sharers = each && each * rankCount === continued?.settings.batchSize ? rankCount : began;
+    const given = { ...request.given, batchSize: each && each * sharers };
+    continued?.checkContinuedBy({ ...request, given });
+    const usual = { ...defaults, batchSize: defaults.batchSize * (request.sizedForRanks ? 1 : rankCount) };
+    const settings = overlaySettings(continued?.settings ?? usual, given);
     checkSettings(settings);
-    return new Run(out, { formatVersion: RUN_FORMAT_VERSION, kind, fingerprint, settings }, resuming);
+    const manifest = { formatVersion: RUN_FORMAT_VERSION, kind, fingerprint, settings };
+    return new Run(out, { ...manifest, ...(began > 1 && { ranks: began }) }, resuming);
   }
 
   /** Writes the folder. Call it once nothing more can refuse the run: it removes an earlier run's files. */
-  async begin(graph?: IndexedGraph): Promise<void> {
+  begin(graph?: IndexedGraph): Promise<void> {
+    return onLeader(() => this.writeFolder(graph));
+  }
+
+  private async writeFolder(graph?: IndexedGraph): Promise<void> {
     await mkdir(this.folder, { recursive: true });
     if (!this.resuming) {
       for (const name of Object.values(RUN_FILES)) {
@@ -175,7 +215,9 @@ export class Run<Settings extends TrainingSettings = TrainingSettings> {
     if (kind !== this.manifest.kind) refuse(`trains ${this.manifest.kind}, not ${kind}`);
     this.checkData(fingerprint);
     for (const [name, value] of Object.entries(definedOnly(given))) {
-      const [before, now] = [this.settings[name as keyof Settings], value].map((setting) => JSON.stringify(setting));
+      const [before, now] = [this.settings[name as keyof Settings], value].map((setting) =>
+        JSON.stringify(name === 'batchSize' ? Number(setting) / (this.manifest.ranks ?? 1) : setting),
+      );
       if (before !== now && !BUDGET_KEYS.includes(name))
         refuse(`was started with ${flagOf(name)} ${before}, not ${now}`);
     }

@@ -14,6 +14,7 @@ export const SCHEDULES = ['constant', 'linear'] as const;
 
 export interface TrainingSettings extends Budget {
   seed: number;
+  /** Examples in a step. A run records those of all its ranks together; a job is given those of each. */
   batchSize: number;
   lr: number;
   /** `linear` takes the rate down to zero at the end of the budget. */

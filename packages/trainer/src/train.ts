@@ -1,7 +1,19 @@
 import { existsSync } from 'node:fs';
-import { KgError, Random, silentReporter, type IndexedGraph, type JobControl, type Reporter } from 'keplm/core';
+import { rm } from 'node:fs/promises';
+import {
+  fromLeader,
+  KgError,
+  onLeader,
+  Random,
+  ranks,
+  silentReporter,
+  type IndexedGraph,
+  type JobControl,
+  type Reporter,
+} from 'keplm/core';
 import { Optimizer, type Device, type Feeds, type Parameter, type TrainingProgram } from 'keplm/engine';
 import { diverged, initialState, loadCheckpoint, readModelRecord, saveCheckpoint, saveModel } from './checkpoint';
+import { addLosses, ownPasses, sumStep } from './data-parallel';
 import type { Method, Metrics, PlannedBatch } from './method';
 import { MetricsLog } from './metrics-log';
 import type { Run } from './run';
@@ -70,6 +82,12 @@ class Training<Batch extends Feeds> {
   private origin = now();
   private nextCheckpoint = now() + CHECKPOINT_SECONDS;
   private stepSeconds = 0;
+  /** The leader's clock at the latest `tick`. Nothing is decided by a rank's own. */
+  private clock = { seconds: 0, checkpointDue: false };
+  private readonly ranks = ranks();
+  /** Those that every rank holds and trains. */
+  private readonly replicated: Parameter[];
+  private hasWarnedOfIdleRanks = false;
 
   constructor(
     private readonly method: Method<Batch>,
@@ -78,20 +96,26 @@ class Training<Batch extends Feeds> {
     private readonly program: TrainingProgram<Batch>,
     private readonly control: TrainingControl,
   ) {
-    this.optimizer = new Optimizer(method.parameters, method.optimizer);
+    const { parameters, table } = method;
+    this.optimizer = new Optimizer(table ? [table.window, ...parameters] : parameters, method.optimizer);
+    this.replicated = this.optimizer.parameters.filter((parameter) => parameter !== table?.window);
     this.reporter = control.reporter ?? silentReporter;
   }
 
   async complete(): Promise<TrainingResult> {
     const { method, run, reporter } = this;
     const device = this.device.description;
-    if (run.resuming) this.state = await loadCheckpoint(run, method.parameters, this.optimizer, method.stages);
+    await method.table?.open(this.optimizer, run.resuming ? run.path('checkpoint') : undefined);
+    if (run.resuming) this.state = await loadCheckpoint(run, method, this.optimizer);
+    await this.copyLeader();
     const { state } = this;
     if (method.stages) state.stage ??= { index: 0, firstStep: 0, preparedEpoch: -1, metrics: {} };
     const resumedFromStep = state.step;
     this.origin -= state.elapsedSeconds;
     this.log = new MetricsLog(run.path('log'), state.logBytes);
-    reporter.message(`Training on ${device}${run.resuming ? `, from step ${state.step}` : ''}.`);
+    const { count } = this.ranks;
+    const where = count > 1 ? `${count} ranks of ${device}, ${run.settings.batchSize} examples a step` : device;
+    reporter.message(`Training on ${where}${run.resuming ? `, from step ${state.step}` : ''}.`);
 
     try {
       // A time budget must know how long the final validation will take.
@@ -104,8 +128,12 @@ class Training<Batch extends Feeds> {
       if (state.validatedAt !== state.examples || state.bestScore === undefined)
         await this.keepIfBest(await this.validate());
       await this.checkpoint();
-      const { step: bestStep, validation } = await readModelRecord(run);
-      if (bestStep !== state.step) await run.loadModel(method.parameters);
+      const { step: bestStep, validation } = await onLeader(() => readModelRecord(run));
+      if (method.table) await onLeader(() => rm(run.path('partitions'), { recursive: true }));
+      if (bestStep !== state.step) {
+        await onLeader(() => run.loadModel(method.parameters));
+        await this.copyLeader();
+      }
       const { step: steps, examples, trainSeconds } = state;
       const epochs = examples / method.examplesPerEpoch;
       return {
@@ -116,15 +144,17 @@ class Training<Batch extends Feeds> {
         examples,
         trainSeconds,
         resumedFromStep,
-        ranks: 1,
+        ranks: count,
         stoppedBy,
         bestStep,
         validation,
       };
-    } catch (error) {
+    } catch (failure) {
+      const error = this.ranks.shareFailure(failure);
       if (!(error instanceof KgError && error.code === 'KG_INTERRUPTED')) throw error;
       await this.checkpoint();
-      if (!existsSync(run.path('model'))) await saveModel(run, method.parameters, { step: state.step, validation: {} });
+      if (!(await onLeader(() => existsSync(run.path('model')))))
+        await saveModel(run, method, { step: state.step, validation: {} });
       throw new KgError(
         'KG_INTERRUPTED',
         `Training stopped at step ${state.step} and is saved in ${run.folder}`,
@@ -133,15 +163,33 @@ class Training<Batch extends Feeds> {
     }
   }
 
+  private async copyLeader(): Promise<void> {
+    if (this.ranks.count === 1) return;
+    await this.device.sync();
+    this.ranks.broadcast(this.replicated.map(({ data }) => data));
+  }
+
+  private tick(): void {
+    const { state, origin, nextCheckpoint } = this;
+    const clock = { seconds: now() - origin, checkpointDue: now() > nextCheckpoint };
+    [this.clock, this.stepSeconds, state.validationSeconds] = fromLeader([
+      clock,
+      this.stepSeconds,
+      state.validationSeconds,
+    ]);
+  }
+
   private async loop(): Promise<void> {
     const { state, method, control } = this;
     const progress = this.reporter.task('Training', 1);
     let stepStart = now();
     try {
       await this.validateIfDue();
+      this.tick();
       while (!this.stopReason()) {
         if (state.stage && state.stage.preparedEpoch < state.epoch) {
           await this.prepareEpoch();
+          this.tick();
           stepStart = now();
         }
         let position = 0;
@@ -154,7 +202,8 @@ class Training<Batch extends Feeds> {
           state.trainSeconds += this.stepSeconds = now() - stepStart;
           progress.update(this.share(0), `epoch ${state.epoch + 1}, ${describe(losses)}`);
           await this.validateIfDue();
-          if (control.checkpointEvery ? state.step % control.checkpointEvery === 0 : now() > this.nextCheckpoint)
+          this.tick();
+          if (control.checkpointEvery ? state.step % control.checkpointEvery === 0 : this.clock.checkpointDue)
             await this.checkpoint();
           stepStart = now();
         }
@@ -194,12 +243,14 @@ class Training<Batch extends Feeds> {
       forget(optimizer.parameters);
       Object.assign(stage, { index: stage.index + 1, firstStep: state.step });
     }
+    this.tick();
     const [started, share] = [now(), this.share(0)];
     const examplesLeft =
       state.step === 0 ? Infinity : (state.examples / share) * ((stage.index + 1) / stages.count - share);
     const random = new Random(this.run.settings.seed, PREPARATION_STREAM - state.epoch);
     await stages.prepareEpoch({ ...this.control, stage: stage.index, examplesLeft, random, forget });
     stage.preparedEpoch = state.epoch;
+    Object.assign(stages.state, fromLeader(stages.state));
     state.trainSeconds += now() - started;
   }
 
@@ -207,11 +258,8 @@ class Training<Batch extends Feeds> {
     const { state } = this;
     const { settings } = this.run;
     const random = new Random(settings.seed, state.step + 1);
-    const built = await batch.build(random);
-    const losses: Metrics = {};
-    for (const pass of Array.isArray(built) ? built : [built])
-      for (const [name, loss] of Object.entries(await this.program.run(pass, random)))
-        losses[name] = (losses[name] ?? 0) + loss;
+    const passes = [await batch.build(random)].flat() as Batch[];
+    const losses = await (this.ranks.count > 1 ? this.runAcrossRanks(passes, random) : this.runPasses(passes, random));
     if (!Object.values(losses).every(Number.isFinite)) throw diverged('The loss', state.step + 1);
     const rate =
       settings.lr * rateFactor(settings, this.ofStage(this.share(0)), this.ofStage(this.share(1, batch.examples)));
@@ -223,11 +271,32 @@ class Training<Batch extends Feeds> {
     return losses;
   }
 
+  private async runPasses(passes: Batch[], random: Random): Promise<Metrics> {
+    const losses: Metrics = {};
+    for (const pass of passes) addLosses(losses, await this.program.run(pass, random));
+    return losses;
+  }
+
+  private async runAcrossRanks(passes: Batch[], random: Random): Promise<Metrics> {
+    const { rank, count } = this.ranks;
+    const { dividesSteps } = this.method;
+    if (!dividesSteps && passes.length < count && !this.hasWarnedOfIdleRanks) {
+      this.hasWarnedOfIdleRanks = true;
+      this.reporter.message(
+        `Step ${this.state.step + 1} has work for ${passes.length} of ${count} ranks. If many are so small, raise --batch-size or lower --batch-tokens.`,
+      );
+    }
+    // Each rank has dropout masks of its own.
+    const losses = await this.runPasses(dividesSteps ? passes : ownPasses(passes), new Random(random.uint32(), rank));
+    await this.device.syncGradients();
+    return sumStep(this.replicated, losses);
+  }
+
   /** How much of each limit will be spent after this many more steps and examples. */
   private shares(steps: number, examples = 0): Record<'steps' | 'epochs' | 'time', number> {
     const { state, method } = this;
     const { steps: maxSteps = Infinity, epochs = Infinity, maxMinutes = Infinity } = this.run.settings;
-    const seconds = now() - this.origin + steps * this.stepSeconds;
+    const seconds = this.clock.seconds + steps * this.stepSeconds;
     return {
       steps: maxSteps === 0 ? 1 : (state.step + steps) / maxSteps,
       epochs: epochs === 0 ? 1 : (state.examples + examples) / (epochs * method.examplesPerEpoch),
@@ -264,7 +333,7 @@ class Training<Batch extends Feeds> {
     const { state } = this;
     const started = now();
     await this.device.sync();
-    const metrics = { ...state.stage?.metrics, ...(await this.method.validation?.run(this.control)) };
+    const metrics = { ...state.stage?.metrics, ...fromLeader(await this.method.validation?.run(this.control)) };
     if (state.stage) state.stage.metrics = metrics;
     Object.assign(state, { validationSeconds: now() - started, validatedAt: state.examples });
     this.log.flushLosses(this.position());
@@ -284,8 +353,8 @@ class Training<Batch extends Feeds> {
     if (!Number.isFinite(score)) throw diverged('The validation metric', state.step);
     if (state.bestScore !== undefined && score <= state.bestScore) return void state.stale++;
     const started = now();
-    await saveModel(this.run, method.parameters, { step: state.step, validation });
-    await method.exportModel?.(this.control);
+    await saveModel(this.run, method, { step: state.step, validation });
+    await onLeader(() => method.exportModel?.(this.control));
     Object.assign(state, { bestScore: score, stale: 0, validationSeconds: state.validationSeconds + now() - started });
   }
 
@@ -294,7 +363,8 @@ class Training<Batch extends Feeds> {
     await this.device.sync();
     this.log.flushLosses(this.position());
     Object.assign(this.state, { elapsedSeconds: started - this.origin, logBytes: this.log.bytes });
-    await saveCheckpoint(this.run, this.method.parameters, this.optimizer, this.state, this.method.stages);
+    await saveCheckpoint(this.run, this.method, this.optimizer, this.state);
     this.nextCheckpoint = now() + Math.max(CHECKPOINT_SECONDS, CHECKPOINT_PAYOFF * (now() - started));
+    this.tick();
   }
 }

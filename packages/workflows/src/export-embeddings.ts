@@ -1,9 +1,10 @@
 import { mkdir } from 'node:fs/promises';
 import { dirname, extname, resolve } from 'node:path';
-import { KgError } from 'keplm/core';
-import { namesPathOf, VECTOR_WRITERS, type VectorFormat } from 'keplm/embeddings';
-import { RUN_FILES } from 'keplm/trainer';
-import { withLinkModel, type RunOptions } from './link-model';
+import { KgError, type IndexedGraph } from 'keplm/core';
+import { ENTITY_TABLE, namesPathOf, VECTOR_WRITERS, type VectorFormat } from 'keplm/embeddings';
+import { SafetensorsFile, type StreamedTensor } from 'keplm/engine';
+import { Run, RUN_FILES } from 'keplm/trainer';
+import { LinkRun, withLinkModel, type RunOptions } from './link-model';
 import { namedAt, type Named } from './resolve-names';
 
 export interface ExportEmbeddingsOptions extends RunOptions {
@@ -38,8 +39,8 @@ export async function exportEmbeddings(options: ExportEmbeddingsOptions): Promis
   if (Object.values(RUN_FILES).some((name) => resolve(options.run, name) === resolve(out))) {
     throw new KgError('KG_EXISTS', `${out} is a part of the run`, 'Give another --out');
   }
-  return withLinkModel(options, async ({ graph, entities, relations }) => {
-    const [table, vocabulary] = options.relations ? [relations.parameter, graph.relations] : [entities, graph.entities];
+  async function write(graph: IndexedGraph, table: StreamedTensor): Promise<ExportedEmbeddings> {
+    const vocabulary = options.relations ? graph.relations : graph.entities;
     const labelAt = (row: number): Named => {
       const { id, name } = namedAt(vocabulary, row % vocabulary.ids.length);
       return row < vocabulary.ids.length ? { id, name } : { id: `${id}^-1`, name: `${name}^-1` };
@@ -50,7 +51,18 @@ export async function exportEmbeddings(options: ExportEmbeddingsOptions): Promis
       files: format === 'word2vec' ? [out] : [out, namesPathOf(out)],
       format,
       vectors: table.shape[0],
-      dim: table.width,
+      dim: table.shape[1],
     };
+  }
+
+  if ((await Run.open(options.run)).manifest.kind === 'embeddings') {
+    // The table goes from file to file, since it may be larger than memory.
+    const { run, graph } = await LinkRun.open(options.run);
+    const name = options.relations ? 'relations' : ENTITY_TABLE;
+    return SafetensorsFile.use(run.path('model'), (file) => write(graph, file.stream(name)));
+  }
+  return withLinkModel(options, ({ graph, entities, relations }) => {
+    const { shape, data } = options.relations ? relations.parameter : entities;
+    return write(graph, { shape, pieces: () => [data] });
   });
 }

@@ -36,6 +36,8 @@ export interface GraphRecipe<Settings extends TrainingSettings> {
   kind: string;
   /** Of any text that it reads beside the graph's. */
   corpusFingerprint?: string;
+  /** Whether `defaults` sizes a step for all the ranks together. */
+  sizedForRanks?: boolean;
   defaults(encoder: Encoder, graph: IndexedGraph, given: Partial<Settings>): Settings | Promise<Settings>;
   /** Refuses settings that cannot work, and claims the memory. */
   check(encoder: Encoder, graph: IndexedGraph, settings: Settings): void;
@@ -66,7 +68,8 @@ export async function pretrainOnGraph<Settings extends TrainingSettings>(
     fingerprintTexts(stored, encoder, recipe.corpusFingerprint),
   ];
   const defaults = { ...(await recipe.defaults(encoder, stored, given)), encoder: source, textFingerprint };
-  const run = await Run.plan<RunSettings<Settings>>({ ...job, kind: recipe.kind, fingerprint, defaults, given });
+  const { kind, sizedForRanks } = recipe;
+  const run = await Run.plan<RunSettings<Settings>>({ ...job, kind, fingerprint, defaults, given, sizedForRanks });
   const { settings } = run;
   if (settings.textFingerprint !== textFingerprint) {
     const problem = `The run at ${run.folder} was started with other descriptions, another corpus or another encoder`;

@@ -65,5 +65,10 @@ export * from './mama/jobs';
 export * from './report/jobs';
 export * from './tasks/jobs';
 
+/** Under `mpiexec` or `srun`, shares the training and ranking that `work` does among the ranks. */
+export async function withRanks<Result>(work: () => Promise<Result>): Promise<Result> {
+  return (await import('keplm/trainer')).withRanks(work);
+}
+
 export type { DeviceCheck, DeviceFinding } from './check-devices';
 export const checkDevices = lazy(async () => (await import('./check-devices')).checkDevices);

@@ -2,8 +2,15 @@ import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { KgError, type IndexedGraph, type JobControl, type LinkScorer } from 'keplm/core';
 import type { BiEncoderSettings, KgBertSettings, KgBertTask, TextModel } from 'keplm/description-encoders';
-import { loadEmbeddings, type EmbeddingSettings, type RelationTable, type ScoringModel } from 'keplm/embeddings';
-import { withDevice, type Device, type DeviceOptions, type Parameter } from 'keplm/engine';
+import {
+  ENTITY_TABLE,
+  loadEmbeddings,
+  loadScorer,
+  type EmbeddingSettings,
+  type RelationTable,
+  type ScoringModel,
+} from 'keplm/embeddings';
+import { SafetensorsFile, withDevice, type Device, type DeviceOptions, type Parameter } from 'keplm/engine';
 import type { RelationScorer } from 'keplm/evaluation';
 import { Run } from 'keplm/trainer';
 
@@ -52,15 +59,13 @@ const loadBiEncoder: Loader = async (run, graph, device) => {
 
 const LOADERS: Record<string, Loader> = {
   async embeddings(run, graph, device) {
-    const embeddings = await loadEmbeddings(run as Run<EmbeddingSettings>, graph);
-    const { data, width } = embeddings.entities;
+    const trained = run as Run<EmbeddingSettings>;
+    let links: Promise<LinkScorer> | undefined;
     return {
-      scorersFor: async () => ({ links: embeddings.scorer(device) }),
-      vectors: async () => embeddings,
-      vectorsOf: async (entities) =>
-        new Float32Array(entities.length * width).map(
-          (_, at) => data[entities[Math.floor(at / width)] * width + (at % width)],
-        ),
+      scorersFor: async () => ({ links: await (links ??= loadScorer(trained, graph, device)) }),
+      vectors: () => loadEmbeddings(trained, graph),
+      vectorsOf: (entities) =>
+        SafetensorsFile.use(run.path('model'), async (file) => file.readRows(ENTITY_TABLE, entities).data),
     };
   },
   kepler: loadBiEncoder,

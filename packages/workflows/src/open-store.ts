@@ -1,5 +1,6 @@
-import { KgError, type GraphStore, type IndexedGraph } from 'keplm/core';
+import { alone, KgError, ranks, waitForRanks, type GraphStore, type IndexedGraph } from 'keplm/core';
 import { openLevelStore, type OpenOptions } from 'keplm/store';
+import { shareGraph } from './share-graph';
 import { isAddress, neo4jGraph } from './neo4j/address';
 
 export interface StoreOptions {
@@ -14,8 +15,7 @@ export async function openStore(address: string, options: OpenOptions): Promise<
   return (await import('keplm/store-neo4j')).openNeo4jStore({ ...options, ...graph });
 }
 
-/** Opens a store for the length of `use`. With `create`, one that no import finishes in leaves nothing behind. */
-export async function withStore<Result>(
+async function useStore<Result>(
   address: string,
   options: OpenOptions,
   use: (store: GraphStore) => Promise<Result>,
@@ -28,11 +28,30 @@ export async function withStore<Result>(
   }
 }
 
+/**
+ * Opens a store for the length of `use`. With `create`, one that no import finishes in leaves nothing behind. LevelDB
+ * admits one process, so ranks take turns.
+ */
+export async function withStore<Result>(
+  address: string,
+  options: OpenOptions,
+  use: (store: GraphStore) => Promise<Result>,
+): Promise<Result> {
+  const { rank, count } = ranks();
+  if (count === 1 || isAddress(address)) return useStore(address, options, use);
+  for (let turn = 0; turn < rank; turn++) waitForRanks();
+  const result = await alone(() => useStore(address, options, use));
+  for (let turn = rank; turn < count; turn++) waitForRanks();
+  return result;
+}
+
 export interface LoadGraphOptions extends StoreOptions {
   descriptions?: boolean;
 }
 
-/** Takes a snapshot and lets the store go, so that queries can run while a model trains. */
-export function loadGraph({ store, descriptions }: LoadGraphOptions): Promise<IndexedGraph> {
-  return withStore(store, {}, (opened) => opened.snapshot({ descriptions }));
+/** Takes a snapshot and lets the store go, so that queries can run while a model trains. One rank reads it for all. */
+export async function loadGraph({ store, descriptions }: LoadGraphOptions): Promise<IndexedGraph> {
+  const read = (): Promise<IndexedGraph> => useStore(store, {}, (opened) => opened.snapshot({ descriptions }));
+  const { rank, count } = ranks();
+  return count === 1 ? read() : shareGraph(rank === 0 ? await alone(read) : undefined);
 }

@@ -43,6 +43,7 @@ function pretrainBiEncoder(
   const trainWith = (corpus?: Corpus): Promise<KeplerResult> =>
     pretrainOnGraph<BiEncoderSettings>(options, {
       kind,
+      sizedForRanks: true,
       corpusFingerprint: corpus?.fingerprint,
       defaults: (encoder, graph, given) =>
         defaultBiEncoderSettings(encoder, graph, { ...given, variant: given.variant ?? usualVariant }),

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { appendFile, mkdir, readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import type { Reporter } from 'keplm/core';
+import { ranks, type Reporter } from 'keplm/core';
 import type { RankJournal, Standing } from 'keplm/evaluation';
 import type { Run } from 'keplm/trainer';
 
@@ -41,7 +41,7 @@ export class CacheFile<Entry> {
   }
 
   async add(entry: Entry): Promise<void> {
-    if (!this.writable) return;
+    if (!this.writable || ranks().rank > 0) return;
     try {
       await mkdir(dirname(this.path), { recursive: true });
       await appendFile(this.path, `\n${JSON.stringify(entry)}`);

@@ -34,7 +34,9 @@ export function registerTrain(program: Command): void {
         'adam',
       ]),
     )
-    .option('--init-scale <deviation>', 'the spread of the initial values', positiveNumber);
+    .option('--init-scale <deviation>', 'the spread of the initial values', positiveNumber)
+    .option('--partitions <n>', 'keep the entities on disk in this many parts, two of them in memory', positiveInteger)
+    .option('--max-memory <GB>', 'use the fewest partitions with which each rank fits this', positiveNumber);
   withTrainingOptions(train)
     .addHelpText('after', '\nExample:\n  kg train complex --store graph --out runs/complex')
     .action(async (model: string, _, command: Command) => {

@@ -1,9 +1,16 @@
-import { Random, type IndexedGraph } from 'keplm/core';
+import { Random, ranks, type IndexedGraph } from 'keplm/core';
 import { findModel } from 'keplm/embeddings';
 import { usualLearningRate, type Encoder } from 'keplm/encoder';
 import { definedOnly } from 'keplm/trainer';
 import { BiEncoder } from './model';
-import { checkChoices, MOST_RELATION_TOKENS, shapeOf, textsPerTriple, type BiEncoderSettings } from './settings';
+import {
+  checkChoices,
+  LIMITS,
+  MOST_RELATION_TOKENS,
+  shapeOf,
+  textsPerTriple,
+  type BiEncoderSettings,
+} from './settings';
 import { StepSampler } from './step-sampler';
 import { validationSize } from './validation';
 
@@ -57,18 +64,24 @@ function usualTemperature(score: string, dim: number, variant: string): number {
   return Number(((variant === 'contrastive' ? 0.05 : 0.07) * scales[findModel(score).similarity.name]).toPrecision(2));
 }
 
-/** Trial draws show how many tokens, vectors and queries go together on this graph, whichever of them was asked for. */
+/**
+ * Trial draws show how many tokens, vectors and queries go together on this graph, whichever of them was asked for.
+ * They are those of all the ranks' step.
+ */
 async function measureSizes(model: BiEncoder, graph: IndexedGraph, given: Given): Promise<Sizes> {
   const { settings } = model;
   const sampler = new StepSampler(model, graph);
   const byQueries = given.batchSize !== undefined && given.batchTokens === undefined;
   const usual = Math.max(given.passTokens ?? USUAL_TOKENS, given.passTokens ? 0 : 8 * settings.maxLength);
-  const room = given.batchTokens ?? (byQueries ? Infinity : usual);
+  const { count } = ranks();
+  const room = given.batchTokens ?? (byQueries ? Infinity : count * usual);
   const mostPassTokens =
     given.passTokens ?? (settings.dropout > 0 && settings.loss === 'softmax' ? 8 : 1) * MOST_PASS_TOKENS;
   const evenPasses = (tokens: number): number => Math.ceil(tokens / mostPassTokens);
   const shape = shapeOf(byQueries ? mostPassTokens : room / evenPasses(room), settings);
-  const limits = { queries: given.batchSize ?? USUAL_QUERIES, passes: evenPasses(room), shape, slots: Infinity };
+  const mostQueries = given.batchSize ? count * given.batchSize : Math.min(LIMITS.batchSize, count * USUAL_QUERIES);
+  checkChoices({ batchSize: mostQueries });
+  const limits = { queries: mostQueries, passes: evenPasses(room), shape, slots: Infinity };
   let [rows, vectors, queries, texts] = [0, 0, 0, 0];
   for (let trial = 0; trial < TRIAL_DRAWS; trial++) {
     const step = await sampler.draw(limits, new Random(0, trial));

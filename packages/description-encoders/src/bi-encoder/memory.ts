@@ -1,4 +1,4 @@
-import type { IndexedGraph } from 'keplm/core';
+import { ranks, type IndexedGraph } from 'keplm/core';
 import { trainingMemory, type Encoder } from 'keplm/encoder';
 import { RUNTIME_BYTES } from 'keplm/trainer';
 import { passesPerStep, shapeOf, type BiEncoderSettings } from './settings';
@@ -15,13 +15,13 @@ export function biEncoderMemory(
 ): Record<string, number> {
   const { entities, triples } = graph;
   const { passTokens, passVectors, batchSize, mlmShare, loss } = settings;
-  const shape = shapeOf(passTokens * (1 + mlmShare), settings);
+  const [{ count }, passes] = [ranks(), passesPerStep(settings)];
+  const shape = shapeOf(passTokens * Math.min(1, passes / count) * (1 + mlmShare), settings);
   const { model, step } = trainingMemory(encoder, shape);
-  const passes = passesPerStep(settings);
-  const scores = batchSize * passVectors * (loss === 'softmax' ? passes : 1);
+  const scores = (batchSize / count) * passVectors * (loss === 'softmax' ? passes : 1);
   return {
     model,
-    step: step + 4 * (SCORE_COPIES * scores + passes * passTokens * (passVectors + shape.length)),
+    step: step + 4 * (SCORE_COPIES * scores + (passes / count) * passTokens * (passVectors + shape.length)),
     // Those of validation, and the ranker's tile of them.
     'entity vectors': 8 * validationSize(graph).candidates * encoder.bert.config.hidden_size,
     // Three indexes for a triple, and its row filed under both its ends.

@@ -55,11 +55,15 @@ export function biEncoderMethod(
     parameters: [...parametersOf(bert, head), ...model.ownParameters],
     optimizer: { kind: 'adam', betas: [0.9, 0.98], epsilon: 1e-6, weightDecay: 0.01, clipNorm: settings.paper ? 0 : 1 },
     examplesPerEpoch,
+    dividesSteps: true,
     // Batches are drawn independently, so an epoch is only a count of queries.
     *epoch() {
       for (let planned = 0; planned < examplesPerEpoch; planned += settings.batchSize) yield plan();
     },
-    losses: (batch) => ({ ke: knowledgeTerm(model, batch), ...(batch.masked && { mlm: head!.loss(batch.masked) }) }),
+    losses: (batch) => ({
+      ...((batch.texts ?? batch.queries) && { ke: knowledgeTerm(model, batch) }),
+      ...(batch.masked && { mlm: head!.loss(batch.masked) }),
+    }),
     lossWeights: { mlm: settings.mlmWeight },
     validation,
     async exportModel() {

@@ -57,6 +57,7 @@ export class BiEncoderScoring {
     let asked: LinkQueries & { vectors: QueryVectors };
     let offered: { ids: Int32Array; vectors: HostTensor<Float32Array> };
     const scorer: LinkScorer = {
+      prepare: (candidates) => entities.prepare(candidates),
       score: async ({ anchors, relations }, candidates) => {
         if (!offered || !areEqual(offered.ids, candidates))
           offered = { ids: candidates.slice(), vectors: this.matrix(await entities.get(candidates)) };

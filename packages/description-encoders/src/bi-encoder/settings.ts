@@ -44,7 +44,7 @@ export interface BiEncoderSettings extends TrainingSettings {
 /** Relation tokens behind one copy of an entity's text. */
 export const MOST_RELATION_TOKENS = 16;
 /** Masks and score matrices grow with the square of these. */
-const LIMITS = { passTokens: 32_768, batchTokens: 1_048_576, batchSize: 16_384, negatives: 64 };
+export const LIMITS = { passTokens: 32_768, batchTokens: 1_048_576, batchSize: 16_384, negatives: 64 };
 
 type Sizing = Pick<BiEncoderSettings, 'variant' | 'maxLength' | 'loss' | 'negatives'>;
 

@@ -1,3 +1,4 @@
+import { ownItems } from 'keplm/core';
 import {
   Packer,
   pooledBatch,
@@ -103,8 +104,8 @@ export class Packing {
   /** `slots` is the most vectors of a pass. */
   constructor(
     private readonly sequences: Sequence[],
-    tokens: Tokens[],
-    shape: BatchShape,
+    private readonly tokens: Tokens[],
+    private readonly shape: BatchShape,
     private readonly slots: number,
   ) {
     // A relation token starts as a copy of the text's first token.
@@ -135,13 +136,37 @@ export class Packing {
     return new Packing(sequences, await cache.get(sequences.map(({ text }) => text)), shape, slots);
   }
 
+  /**
+   * This rank's share of the texts, packed anew into the fewest passes and rows, with the number that each of its
+   * vectors has here. A rank with no share has one empty pass.
+   */
+  ownPart(): { part: Packing; places: Int32Array } {
+    const { shape, sequences, tokens, slots } = this;
+    const sizes = sequences.map(({ asked }, at) => tokens[at].ids.length + asked.length);
+    const own = ownItems([...sequences.keys()], sizes);
+    const [ownSequences, ownTokens] = [own.map((at) => sequences[at]), own.map((at) => tokens[at])];
+    const pack = (rows: number): Packing => new Packing(ownSequences, ownTokens, { ...shape, rows }, slots);
+    const fewest = pack(shape.rows).passes.length || 1;
+    let rows = Math.ceil(own.reduce((sum, at) => sum + sizes[at], 0) / shape.length / fewest) || 1;
+    let part = pack(rows);
+    while (part.passes.length > fewest) part = pack(++rows);
+    if (own.length === 0) part.passes.push(new PackedPass(part.shape));
+
+    const places = new Int32Array(part.vectors);
+    own.forEach((sequence, at) => {
+      for (let vector = 0; vector <= sequences[sequence].asked.length; vector++)
+        places[part.slotOf({ sequence: at, vector })] = this.slotOf({ sequence, vector });
+    });
+    return { part, places };
+  }
+
   slotOf({ sequence, vector }: VectorRef): number {
     return vector === 0 ? this.ownSlots[sequence] : this.askedSlots[sequence] + vector - 1;
   }
 
   /** The number of a pass's first vector. */
   firstSlotOf({ members }: PackedPass): number {
-    return this.ownSlots[members[0]];
+    return this.ownSlots[members[0]] ?? 0;
   }
 
   feeds(pass: PackedPass, pooling: Pooling, withRelationTokens: boolean): TextPass {

@@ -1,7 +1,7 @@
-import { range, type IndexedGraph, type JobControl } from 'keplm/core';
+import { alone, range, ranks, type IndexedGraph, type JobControl } from 'keplm/core';
 import { Contest, rankMetrics, sampleTriples } from 'keplm/evaluation';
 import type { Validation } from 'keplm/trainer';
-import { MemoryShelf } from './entity-vectors';
+import { MemoryShelf, TEXTS_AT_ONCE } from './entity-vectors';
 import type { BiEncoderScoring } from './scorer';
 
 /** Up to this many entities, validation encodes them all, and the run keeps their vectors. */
@@ -49,11 +49,12 @@ export class TextValidation implements Validation {
       (at, _, all) => candidates[Math.floor((at * candidates.length) / all.length)],
     );
     const encode = (entities: Int32Array): Promise<unknown> =>
-      scoring.entityVectors(graph, new MemoryShelf()).get(entities);
+      alone(() => scoring.entityVectors(graph, new MemoryShelf()).get(entities));
     await encode(timed.subarray(0, 1)); // Compiles it.
     const started = performance.now();
     await encode(timed);
     const texts = candidates.length + (this.encodesQueries ? queries.anchors.length : 0);
-    return ((TIME_MARGIN * (performance.now() - started)) / 1000) * (texts / timed.length);
+    const busy = Math.min(ranks().count, Math.ceil(candidates.length / TEXTS_AT_ONCE));
+    return ((TIME_MARGIN * (performance.now() - started)) / 1000) * (texts / busy / timed.length);
   }
 }

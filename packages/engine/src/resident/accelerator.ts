@@ -31,6 +31,7 @@ export interface PassRunner<Inputs, Held> {
 /** All that `ResidentDevice` needs of a runtime with its own memory. The caller disposes each array that it is given. */
 export interface Accelerator<Held extends DeviceArray> {
   readonly description: string;
+  readonly callsHost: boolean;
   upload(tensor: HostTensor): Promise<Held>;
   download(array: Held): Promise<HostData>;
   compute(computation: Computation, inputs: (Held | HostTensor)[]): Promise<Held[]>;

@@ -16,6 +16,8 @@ function take(tensor: tf.Tensor): HostData {
 
 /** Runs functions operation by operation, on a backend of TF.js. */
 export class Eager implements Accelerator<tf.Tensor> {
+  readonly callsHost = true;
+
   constructor(
     private readonly backend: string,
     readonly description: string,

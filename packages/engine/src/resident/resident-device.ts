@@ -35,6 +35,10 @@ export class ResidentDevice<Held extends DeviceArray> extends Device {
     this.description = accelerator.description;
   }
 
+  override get callsHost(): boolean {
+    return this.accelerator.callsHost;
+  }
+
   protected createRunner<Inputs extends Feeds>(model: ModelFunction<Inputs>, weights?: LossWeights): Runner<Inputs> {
     const runner = this.accelerator.createRunner(model, weights, this.copies);
     return {
@@ -48,11 +52,7 @@ export class ResidentDevice<Held extends DeviceArray> extends Device {
   }
 
   override async update(optimizer: Optimizer, step: number, rate: number, scale = 1): Promise<void> {
-    // After a `sync` between a pass and its update, the gradients are in ordinary memory.
-    if (optimizer.parameters.some(({ gradient }) => gradient.isOnHost)) {
-      await this.sync();
-      return super.update(optimizer, step, rate, scale);
-    }
+    for (const parameter of optimizer.parameters) if (parameter.gradient.isOnHost) await this.takeBack(parameter);
     const sums = new Map<Parameter, SummedGradient<Held>>();
     for (const parameter of optimizer.parameters) {
       const gradient = this.gradients.get(parameter);
@@ -75,11 +75,15 @@ export class ResidentDevice<Held extends DeviceArray> extends Device {
     }
   }
 
-  override async sync(): Promise<void> {
+  override async syncGradients(): Promise<void> {
     for (const [parameter, gradient] of this.gradients) {
       await gradient.addTo(parameter.gradient);
       parameter.gradient.releaseDevice();
     }
+  }
+
+  override async sync(): Promise<void> {
+    await this.syncGradients();
     for (const [mirror, { array, version }] of this.held) {
       if (mirror.isBehind && mirror.version === version) mirror.catchUp(await this.accelerator.download(array));
       array.dispose();
@@ -93,6 +97,17 @@ export class ResidentDevice<Held extends DeviceArray> extends Device {
     } finally {
       await this.accelerator.dispose();
     }
+  }
+
+  /** After a sync between a pass and its update, the gradient is in ordinary memory. */
+  private async takeBack(parameter: Parameter): Promise<void> {
+    const { gradient, shape } = parameter;
+    await this.gradients.get(parameter)?.addTo(gradient);
+    gradient.releaseDevice();
+    const { reach } = gradient;
+    const ids = reach === 'whole' ? undefined : reach;
+    const values = hostTensor(gradient.widen([reach]), ids ? [ids.length, ...shape.slice(1)] : shape);
+    await this.gradientOf(parameter).add(await this.accelerator.upload(values), ids);
   }
 
   private gradientOf(parameter: Parameter): HeldGradient<Held> {

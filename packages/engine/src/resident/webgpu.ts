@@ -84,6 +84,7 @@ class GpuGraph {
 /** Runs compiled graphs on ONNX Runtime's WebGPU provider: Vulkan, Metal or Direct3D. */
 export class WebGpu implements Accelerator<GpuArray> {
   readonly description = 'webgpu (ONNX Runtime)';
+  readonly callsHost = false;
   private readonly computations = new ShapeCache<GpuGraph>((graph) => graph.dispose(), MAX_COMPUTATIONS);
   private readonly live = new Set([this.computations]);
 

@@ -66,6 +66,9 @@ export function ensembleScorer(members: LinkScorer[], weights: MemberWeights[], 
     weights.map(({ weight, byAnchor, byRelation }) => weight * byAnchor[bands[anchor] ?? 0] * byRelation[relation]);
   return {
     weightsFor,
+    async prepare(candidates) {
+      for (const member of members) await member.prepare?.(candidates);
+    },
     async score(queries, candidates) {
       const key = `${queries.anchors} ${queries.relations}`;
       if (last?.queries !== key) {

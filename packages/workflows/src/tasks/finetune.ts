@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { KgError, Random, silentReporter, type JobControl } from 'keplm/core';
+import { KgError, Random, ranks, silentReporter, type JobControl } from 'keplm/core';
 import { usualLearningRate, type Encoder } from 'keplm/encoder';
 import { withDevice, writeAtomically } from 'keplm/engine';
 import {
@@ -81,7 +81,7 @@ function defaultSettings(
 ): Omit<TaskSettings, 'task' | 'backbone'> {
   const { batchSize, epochs, maxLength } = { ...USUAL, ...own };
   const perEpoch = asked.episodes ?? own.episodes ?? Math.min(examples, asked.limit ?? Infinity);
-  const needed = Math.ceil((SHORTEST.steps * (asked.batchSize ?? batchSize)) / perEpoch);
+  const needed = Math.ceil((SHORTEST.steps * (asked.batchSize ?? batchSize) * ranks().count) / perEpoch);
   return {
     seed: 0,
     splitSeed: 0,

@@ -1,0 +1,38 @@
+import fc from 'fast-check';
+import { Random, range } from 'keplm/core';
+import { blocksOf, scheduleEpoch, triplesInWindow } from './schedule';
+
+it('puts each triple in one bucket that holds both its ends, and no block in two buckets of a round', () => {
+  fc.assert(
+    fc.property(fc.integer({ min: 1, max: 300 }), fc.integer({ min: 1, max: 5 }), fc.nat(), (entities, half, seed) => {
+      const random = new Random(seed);
+      const train = range(3 * 50).map((at) => random.below(at % 3 === 1 ? 4 : entities));
+      const blocks = blocksOf(entities, 2 * half);
+      const rounds = scheduleEpoch(train, blocks, random);
+      for (const round of rounds)
+        expect(Int32Array.from(round.flatMap((bucket) => [...bucket.blocks])).sort()).toEqual(range(blocks.count));
+      const found = new Int32Array(train.length).fill(-1);
+      for (const bucket of rounds.flat()) {
+        const held = [...bucket.blocks].flatMap((block) =>
+          [...range(entities)].filter((at) => at % blocks.count === block),
+        );
+        const local = triplesInWindow(train, bucket, blocks).map((value, at) => (at % 3 === 1 ? value : held[value]));
+        bucket.triples.forEach((triple, at) => found.set(local.subarray(3 * at, 3 * at + 3), 3 * triple));
+      }
+      expect(found).toEqual(train);
+      expect(rounds.flat().reduce((sum, { triples }) => sum + triples.length, 0)).toBe(50);
+    }),
+    { seed: 1, numRuns: 25 },
+  );
+});
+
+it('gives a triple other negatives in each epoch', () => {
+  const blocks = blocksOf(10_000, 8);
+  const met = new Set();
+  for (let epoch = 0; epoch < 30; epoch++) {
+    const buckets = scheduleEpoch(Int32Array.of(1, 0, 2), blocks, new Random(0, epoch)).flat();
+    for (const block of buckets.find(({ triples }) => triples.length > 0).blocks) met.add(block);
+  }
+  // Fixed partitions would give a quarter.
+  expect(met.size).toBeGreaterThan(0.9 * blocks.count);
+});
