@@ -1,5 +1,5 @@
 // What partitions cost in quality on CoDEx-M, and what they save in memory on a fifth of the generated graph.
-// It needs Debian's mpich. Nothing is timed, so the ranks may outnumber the cores.
+// It needs Debian's openmpi-bin. Nothing is timed, so the ranks may outnumber the cores.
 import { join } from 'node:path';
 import keplm from 'keplm/workflows';
 import { generateGraph } from '../../generate-graph.mjs';
