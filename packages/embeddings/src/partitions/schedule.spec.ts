@@ -28,10 +28,12 @@ it('puts each triple in one bucket that holds both its ends, and no block in two
 
 it('gives a triple other negatives in each epoch', () => {
   const blocks = blocksOf(10_000, 8);
+  // One triple for each block, so that they weigh alike.
+  const train = range(3 * blocks.count).map((at) => (Math.floor(at / 3) + (at % 3)) % blocks.count);
   const met = new Set();
   for (let epoch = 0; epoch < 30; epoch++) {
-    const buckets = scheduleEpoch(Int32Array.of(1, 0, 2), blocks, new Random(0, epoch)).flat();
-    for (const block of buckets.find(({ triples }) => triples.length > 0).blocks) met.add(block);
+    const buckets = scheduleEpoch(train, blocks, new Random(0, epoch)).flat();
+    for (const block of buckets.find(({ triples }) => triples.includes(0)).blocks) met.add(block);
   }
   // Fixed partitions would give a quarter.
   expect(met.size).toBeGreaterThan(0.9 * blocks.count);

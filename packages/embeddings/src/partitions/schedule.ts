@@ -1,4 +1,4 @@
-import type { IndexedTriples, Random } from 'keplm/core';
+import { range, type IndexedTriples, type Random } from 'keplm/core';
 
 const IN_PARTITION = 8;
 
@@ -45,13 +45,34 @@ function pairings(partitions: number): [number, number][][] {
   );
 }
 
+/**
+ * Random partitions with about as many triples each, since a round lasts as long as its largest bucket. Blocks go to the
+ * lightest partition with room, the heaviest first, and noise decides the order of those that are alike.
+ */
+function dealBlocks(train: IndexedTriples, count: number, random: Random): number[][] {
+  const weights = new Float64Array(count);
+  for (let at = 0; at < train.length; at += 3) {
+    weights[train[at] % count]++;
+    weights[train[at + 2] % count]++;
+  }
+  const noisy = weights.map((weight) => (1 + weight) * (1 + random.next()));
+  const partitions = Array.from({ length: count / IN_PARTITION }, () => ({ blocks: [] as number[], weight: 0 }));
+  for (const block of range(count).sort((a, b) => noisy[b] - noisy[a])) {
+    const open = partitions.filter(({ blocks }) => blocks.length < IN_PARTITION);
+    const lightest = open.reduce((least, other) => (other.weight < least.weight ? other : least));
+    lightest.blocks.push(block);
+    lightest.weight += weights[block];
+  }
+  return random.shuffle(partitions).map(({ blocks }) => blocks);
+}
+
 /** An epoch, round by round. Each triple is in one bucket, and the buckets of a round have no block in common. */
 export function scheduleEpoch(train: IndexedTriples, blocks: Blocks, random: Random): Bucket[][] {
   const { count } = blocks;
   const partitions = count / IN_PARTITION;
-  const dealt = random.permutation(count);
+  const dealt = dealBlocks(train, count, random);
   const partitionOf = new Int32Array(count);
-  dealt.forEach((block, place) => (partitionOf[block] = Math.floor(place / IN_PARTITION)));
+  dealt.forEach((members, partition) => members.forEach((block) => (partitionOf[block] = partition)));
   const rounds = pairings(partitions);
   const pairs = rounds.flat();
   const meeting = new Int32Array(partitions ** 2);
@@ -71,14 +92,11 @@ export function scheduleEpoch(train: IndexedTriples, blocks: Blocks, random: Ran
   const next = starts.slice();
   for (let triple = 0; triple < order.length; triple++) order[next[bucketOf(triple)]++] = triple;
 
-  const blocksIn = (partition: number): number[] => [
-    ...dealt.subarray(partition * IN_PARTITION, (partition + 1) * IN_PARTITION),
-  ];
   return rounds.map((round) =>
     round.map((pair) => {
       const bucket = meeting[pair[0] * partitions + pair[1]];
       return {
-        blocks: Int32Array.from(pair.flatMap(blocksIn)),
+        blocks: Int32Array.from(pair.flatMap((partition) => dealt[partition])),
         triples: order.subarray(starts[bucket], starts[bucket + 1]),
       };
     }),
