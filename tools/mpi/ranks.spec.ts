@@ -1,7 +1,18 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { KG, scratchFolder } from 'keplm/testing';
-import { callOnRanks, describeWithMpi, jsonOf, launcher, MPIS, readTensors, run, start, writeInputs } from './testing';
+import {
+  callOnRanks,
+  describeWithMpi,
+  jsonOf,
+  largestGap,
+  launcher,
+  MPIS,
+  readTensors,
+  run,
+  start,
+  writeInputs,
+} from './testing';
 
 describeWithMpi('under MPI', () => {
   const folder = scratchFolder();
@@ -26,8 +37,6 @@ describeWithMpi('under MPI', () => {
       const [call, options] = JOBS[name];
       return [call, { steps: 20, validateEvery: 100, ...options, out: join(folder, `${label} ${name}`), ...settings }];
     });
-  const weightsOf = (result) => readTensors(join(result.run, 'model.safetensors')).values;
-  const gap = (a, b) => a.reduce((most, value, at) => Math.max(most, Math.abs(value - b[at])), 0);
   const byName = (names, results) => Object.fromEntries(names.map((name, at) => [name, results[at]]));
   const train = (out, ...flags) => [KG, 'train', 'complex', '--store', store, '--out', out, '--dim', 16, ...flags];
   let alone;
@@ -60,7 +69,7 @@ describeWithMpi('under MPI', () => {
       it.each(names)("give one rank's weights within 1e-5 after 20 steps: %s", (name) => {
         const { examples, settings } = alone[name];
         expect(shared[name]).toMatchObject({ ranks: 2, steps: 20, examples, settings });
-        expect(gap(weightsOf(shared[name]), weightsOf(alone[name]))).toBeLessThan(1e-5);
+        expect(largestGap(shared[name], alone[name])).toBeLessThan(1e-5);
       });
     });
 
@@ -76,7 +85,7 @@ describeWithMpi('under MPI', () => {
       const resumed = jsonOf([process.execPath, ...train(out, ...flags, '--steps', step + 5, '--resume', '--json')]);
       expect(resumed).toMatchObject({ resumedFromStep: step, ranks: 1, examples: 16 * (step + 5) });
       const [unbroken] = callOnRanks('', 1, [['trainEmbeddings', { ...resumed.settings, store, out: `${out} whole` }]]);
-      expect(gap(weightsOf(resumed), weightsOf(unbroken))).toBeLessThan(1e-5);
+      expect(largestGap(resumed, unbroken)).toBeLessThan(1e-5);
     });
   });
 
@@ -90,7 +99,7 @@ describeWithMpi('under MPI', () => {
         { ...options, ...(options.method && { sampling: 'triples' }) },
       ]);
     const [three, one] = [callOnRanks(mpi, 3, small('three', 1)), callOnRanks(mpi, 1, small('one', 3))];
-    names.forEach((_, at) => expect(gap(weightsOf(three[at]), weightsOf(one[at]))).toBeLessThan(1e-5));
+    names.forEach((_, at) => expect(largestGap(three[at], one[at])).toBeLessThan(1e-5));
   });
 
   it('ranks and encodes with exactly the results of one process', () => {

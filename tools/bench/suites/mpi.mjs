@@ -2,6 +2,7 @@
 import { join } from 'node:path';
 import keplm from 'keplm/workflows';
 import { generateGraph } from '../../generate-graph.mjs';
+import { readLog } from '../embedding-jobs.mjs';
 import { callOnRanks } from '../ranks.mjs';
 
 /** KEPLER's step, in tokens of graph text: what two ranks take by default. */
@@ -20,8 +21,15 @@ function* kepler(job, full) {
   yield { work, unit: 's a step', ours: two.seconds, peer: one.seconds, peerName: 'one rank', lowerIsBetter: true };
   yield* sent(work, two);
   if (!full) return;
-  const base = callOnRanks(2, 'pretrain', { ...options, encoder: 'bert-base-cased', warmUp: 1, stopAfter: 3 });
+  const base = callOnRanks(2, 'pretrain', {
+    ...options,
+    encoder: 'google-bert/bert-base-cased',
+    warmUp: 1,
+    stopAfter: 3,
+  });
   yield { work: 'KEPLER, BERT-base', unit: 's a step', ours: base.seconds };
+  const { examples, step } = readLog(job.out).at(-1);
+  yield { work: 'KEPLER, BERT-base', unit: 'queries a step', ours: examples / step };
   yield* sent('KEPLER, BERT-base', base);
 }
 
@@ -30,7 +38,13 @@ function* embeddings(job, fb15k) {
     const step = callOnRanks(count, 'trainEmbeddings', { ...job, model: 'complex', ...options });
     return { ...step, rate: (count * options.batchSize) / step.seconds };
   };
-  const row = (work, two, one, peerName = 'one rank') => ({ work, unit: 'queries/s', ours: two.rate, peer: one.rate, peerName });
+  const row = (work, two, one, peerName = 'one rank') => ({
+    work,
+    unit: 'queries/s',
+    ours: two.rate,
+    peer: one.rate,
+    peerName,
+  });
   const sampled = { dim: 128, negatives: 1000, optimizer: 'row-adagrad', batchSize: 1000, warmUp: 50, stopAfter: 350 };
   const dense = { store: fb15k, dim: 256, negatives: 'all', batchSize: 1000, warmUp: 4, stopAfter: 24 };
   const [whole, partitioned] = [train(1, sampled), train(2, { ...sampled, partitions: 4 })];

@@ -69,6 +69,12 @@ export function readTensors(path) {
   return { metadata, values: new Float32Array(Uint8Array.from(bytes.subarray(end)).buffer) };
 }
 
+/** Between the models of two training results. */
+export function largestGap(...results) {
+  const [a, b] = results.map((result) => readTensors(join(result.run, 'model.safetensors')).values);
+  return a.reduce((most, value, at) => Math.max(most, Math.abs(value - b[at])), 0);
+}
+
 const WORDS = 'red green blue old new big small river hill town lake road tree bird fish stone'.split(' ');
 
 /** Files of a graph whose descriptions tell its links, of sentences, and of labelled sentences. */

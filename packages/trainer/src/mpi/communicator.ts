@@ -4,7 +4,7 @@ import { KgError, type ErrorCode, type Ranks } from 'keplm/core';
 import type { Mpi } from './library';
 
 /** A rank that has waited this long sleeps between looks, for this share of its wait so far and at most the last. */
-const PATIENCE = { milliseconds: 0.3, share: 0.05, longestNap: 2 };
+const PATIENCE = { milliseconds: 2, share: 0.05, longestNap: 2 };
 /** Values in one message. Smaller arrays travel together, and larger ones in pieces. */
 const MESSAGE_VALUES = 2 ** 18;
 const MESSAGE_BYTES = 2 ** 26;
