@@ -41,6 +41,8 @@ export interface Candidates {
 /** A row of the output. Logits would take much memory where pairs have hundreds of classes. */
 export const OUTPUT = { best: 0, probability: 1, loss: 2, width: 3 };
 const PAIR_HIDDEN = 128;
+/** For each word. Passes with no more than these share their shapes. */
+const USUAL_SPANS = { mentions: 1 / 6, contexts: 1 / 4 };
 
 type Indexes = HostTensor<Int32Array>;
 
@@ -118,8 +120,12 @@ export class JointHead implements Head<Candidates, JointFeeds, Weights> {
       }
       mentionSpans.push(...data.mentions.map((span) => ({ ...span, states })));
     }
-    const mentions = layOutSpans(mentionSpans, this.longest);
-    const contexts = layOutSpans(contextSpans, this.longest, pairs.length);
+    const mentions = layOutSpans(mentionSpans, this.longest, USUAL_SPANS.mentions * slots.reads);
+    const contexts = layOutSpans(
+      contextSpans,
+      this.longest,
+      Math.max(pairs.length, USUAL_SPANS.contexts * slots.reads),
+    );
     const sizes = { tags: slots.reads, types: mentions.spans.shape[0], relations: contexts.spans.shape[0] };
     const parts = pairs.map(({ mentions: [first, second], contexts: around }) => {
       const [left, middle, right] = around.map((context) => sizes.types + context);
