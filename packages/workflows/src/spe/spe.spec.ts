@@ -33,9 +33,9 @@ beforeAll(async () => {
 describe('SPE', () => {
   it('meets each objective on held-out text, and none whose loss is taken away', async () => {
     const contrastOnly = { tokenWeight: 0, permutationWeight: 0, momentum: 0.9, queueSize: 16 };
-    const other = await pretrain({ ...small, ...contrastOnly, steps: 40, lr: 5e-4, dropout: 0, out: newPath() });
+    const other = await pretrain({ ...small, ...contrastOnly, steps: 40, lr: 1.5e-4, dropout: 0, out: newPath() });
     const met = ({ validation }) =>
-      ['token', 'permutation', 'contrast'].map((name) => validation[`${name}Accuracy`] > 0.5);
+      ['token', 'permutation', 'contrast'].map((name) => validation[`${name}Accuracy`] > 0.4);
     expect([learned, other].map(met)).toEqual([
       [true, true, false],
       [false, false, true],

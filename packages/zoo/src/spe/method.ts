@@ -32,8 +32,8 @@ const OBJECTIVES = ['token', 'permutation', 'contrast'] as const;
 type Objective = (typeof OBJECTIVES)[number];
 type Quiz = Record<'logits' | 'labels' | 'weights', tf.Tensor>;
 
-/** At such a rate the other new modules' vectors would collapse to one. */
-const TOKEN_HEAD_RATE_SCALE = 5;
+/** The new modules have far more to learn than the layers under them. */
+const RATE_SCALE = 5;
 
 /** SPE (Wang et al., 2020): random spans of plain text teach a span encoder and a span-pair encoder, with the layers under them. */
 export function speMethod(parts: SpeParts): LinkedMethod<SpeBatch> & Record<'tower' | 'follower', PairTower> {
@@ -45,7 +45,8 @@ export function speMethod(parts: SpeParts): LinkedMethod<SpeBatch> & Record<'tow
   tower.encoders.start(encoder, random, pretrained);
   for (const block of tower.projection) startScaled(block, random);
   const [tokenHead, permutationHead] = [new TokenHead(bert, random), new PermutationHead(bert, random)];
-  for (const parameter of tokenHead.parameters) parameter.rateScale = TOKEN_HEAD_RATE_SCALE;
+  for (const parameter of parametersOf(tower.encoders, ...tower.projection, tokenHead, permutationHead))
+    parameter.rateScale = RATE_SCALE;
   const follower = tower.copy();
   const queues = new KeyQueues(queueSizeFor(settings, training.length), batchSize, bert.config.hidden_size);
   const keyProgram = device.compile<PairFeeds, 'keys'>((feeds) => ({ keys: follower.apply(feeds).pairs }));
