@@ -11,9 +11,9 @@ import { trainingCpuSeconds } from '../measure.mjs';
 import { runPeer } from '../peer.mjs';
 
 const WORK = [
-  { name: 'Open Entity', task: 'type', file: 'open-entity/train.json.gz', batchSize: 16, steps: 24 },
-  { name: 'SemEval', task: 'relation', file: 'semeval2010-task8/TRAIN_FILE.TXT.gz', batchSize: 32, steps: 16 },
-  { name: 'WNUT-17', task: 'tag', head: 'span', file: 'wnut17/wnut17train.conll.gz', batchSize: 8, steps: 12 },
+  { name: 'Open Entity', task: 'type', file: 'open-entity/train.json.gz', batchSize: 16, steps: 18 },
+  { name: 'SemEval', task: 'relation', file: 'semeval2010-task8/TRAIN_FILE.TXT.gz', batchSize: 32, steps: 12 },
+  { name: 'WNUT-17', task: 'tag', head: 'span', file: 'wnut17/wnut17train.conll.gz', batchSize: 8, steps: 8 },
 ];
 const FULL_FACTOR = 4;
 const ORDERS = { shuffled: 'padded per batch', byLength: 'batches grouped by length' };
