@@ -17,8 +17,11 @@ export interface EmbeddingBatch {
   /** [examples] */
   answers: HostTensor;
   targets: Targets;
-  /** [candidates]. Absent in 1-vs-all training. */
-  shared?: { candidates: HostTensor; corrections: HostTensor };
+  /**
+   * [candidates]. Absent in 1-vs-all training. With partitions, `corrections` has a row for anchors of each of the
+   * two, and `sides` [rows] says which applies.
+   */
+  shared?: { candidates: HostTensor; corrections: HostTensor; sides?: HostTensor };
   /** []: this rank's share of the step's examples. Absent where it has them all. */
   share?: HostTensor;
 }
@@ -35,17 +38,22 @@ export function candidateCount(settings: EmbeddingSettings, entityCount: number)
   return settings.negatives === 'all' ? entityCount : Math.min(entityCount, settings.negatives + groupSize(settings));
 }
 
+/** Where a graph's entities are only two of so many partitions. The second starts at `boundary`. */
+interface Window {
+  partitions: number;
+  boundary: number;
+}
+
 /** Batches of some triples, each of which is asked in both directions. */
 export class BatchBuilder {
   readonly groups: QueryGroups;
   private readonly width: number;
   private readonly sampler?: NegativeSampler;
 
-  /** Where `graph` has only the entities at the start of a window, `coverage` is their share of all. */
   constructor(
     private readonly graph: TrainingTriples,
     settings: EmbeddingSettings,
-    private readonly coverage?: number,
+    private readonly window?: Window,
   ) {
     const entityCount = graph.entities.ids.length;
     this.width = candidateCount(settings, entityCount);
@@ -83,7 +91,7 @@ export class BatchBuilder {
     });
     const distinct = directedQueries(graph.triples.train, graph.relations.ids.length, spokesmen);
     const { answers } = directedQueries(graph.triples.train, graph.relations.ids.length, chosen);
-    const sample = this.sampler?.draw(width, answers, rows, random, this.coverage) ?? this.allInWindow(answers);
+    const sample = this.sampler?.draw(width, answers, rows, random);
     const cells = (sample?.columns ?? answers).map((column, example) => rows[example] * width + column);
     return {
       anchors: hostTensor(distinct.anchors),
@@ -91,19 +99,32 @@ export class BatchBuilder {
       someAnswers: hostTensor(distinct.answers),
       answers: hostTensor(answers),
       targets: { rows: hostTensor(rows), cells: hostTensor(cells), counts: hostTensor(counts) },
-      shared: sample && { candidates: hostTensor(sample.candidates), corrections: hostTensor(sample.corrections) },
+      shared: this.window
+        ? this.inWindow(this.window, distinct.anchors, sample)
+        : sample && { candidates: hostTensor(sample.candidates), corrections: hostTensor(sample.corrections) },
       share: examples < total ? hostTensor(Float32Array.of(examples / total), []) : undefined,
     };
   }
 
-  private allInWindow(answers: Int32Array): SharedNegatives | undefined {
-    const { coverage, width } = this;
-    if (coverage === undefined) return undefined;
-    return {
-      candidates: range(width),
-      columns: answers,
-      corrections: new Float32Array(width).fill(-Math.log(coverage)),
-    };
+  /**
+   * An entity of the anchor's own partition is there in every round, and any other in one round only. So the other
+   * stands for as many as there are rounds. With no sample, every entity in the window is a candidate.
+   */
+  private inWindow(
+    { partitions, boundary }: Window,
+    anchors: Int32Array,
+    sample?: SharedNegatives,
+  ): EmbeddingBatch['shared'] {
+    const { width } = this;
+    const candidates = sample?.candidates ?? range(width);
+    const corrections = new Float32Array(2 * width);
+    candidates.forEach((entity, column) => {
+      const [side, drawn] = [+(entity >= boundary), sample?.corrections[column] ?? 0];
+      corrections[side * width + column] = drawn;
+      corrections[(1 - side) * width + column] = drawn + Math.log(partitions - 1);
+    });
+    const sides = hostTensor(anchors.map((anchor) => +(anchor >= boundary)));
+    return { candidates: hostTensor(candidates), corrections: hostTensor(corrections, [2, width]), sides };
   }
 }
 

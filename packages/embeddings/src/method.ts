@@ -27,7 +27,8 @@ export function embeddingLosses(
 
   let scores = similarity.matrix(queries, thinned(shared ? entities.rows(shared.candidates) : entities.read()));
   if (shared) {
-    if (settings.loss === 'cross-entropy') scores = tf.add(scores, shared.corrections);
+    const { corrections, sides } = shared;
+    if (settings.loss === 'cross-entropy') scores = tf.add(scores, sides ? tf.gather(corrections, sides) : corrections);
     scores = replaceCells(
       scores,
       targets.cells,

@@ -43,11 +43,8 @@ export class NegativeSampler {
     }
   }
 
-  /**
-   * `count` must be less than the number of entities. The answers of one row are adjacent. `coverage` is the chance
-   * that an entity is among those drawn from at all.
-   */
-  draw(count: number, answers: Int32Array, rows: Int32Array, random: Random, coverage = 1): SharedNegatives {
+  /** `count` must be less than the number of entities. The answers of one row are adjacent. */
+  draw(count: number, answers: Int32Array, rows: Int32Array, random: Random): SharedNegatives {
     const { train, uses, columns, frequentShare } = this;
     const triples = train.length / 3;
     const candidates = new Int32Array(count);
@@ -69,7 +66,7 @@ export class NegativeSampler {
     const corrections = new Float32Array(candidates.length);
     candidates.forEach((entity, column) => {
       const chance = (frequentShare * uses[entity]) / (2 * triples) + (1 - frequentShare) / uses.length;
-      corrections[column] = -Math.log(-coverage * Math.expm1(draws * Math.log1p(-chance)));
+      corrections[column] = -Math.log(-Math.expm1(draws * Math.log1p(-chance)));
       columns[entity] = 0;
     });
     return { candidates, columns: placed, corrections };

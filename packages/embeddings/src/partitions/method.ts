@@ -33,13 +33,14 @@ export function partitionedMethod(
 
   /** Returns the maker of a bucket's batches, which must be asked for in order. */
   function batchesOf(bucket: Bucket, batchSize: number, order: Random) {
+    const starts = startsInWindow(bucket.blocks, blocks);
     const triples = { train: triplesInWindow(train, bucket, blocks) };
     const local = {
       triples,
-      entities: { ids: { length: startsInWindow(bucket.blocks, blocks).at(-1)! } },
+      entities: { ids: { length: starts.at(-1)! } },
       relations: graph.relations,
     };
-    const builder = new BatchBuilder(local, settings, 2 / partitions);
+    const builder = new BatchBuilder(local, settings, { partitions, boundary: starts[bucket.blocks.length / 2] });
     const batches = builder.groups.batches(batchSize, order);
     let next = 0;
     return (step: number, total: number, random: Random): EmbeddingBatch | undefined => {

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { Random, range } from 'keplm/core';
+import { BatchBuilder } from '../batches';
 import { blocksOf, scheduleEpoch, triplesInWindow } from './schedule';
 
 it('puts each triple in one bucket that holds both its ends, and no block in two buckets of a round', () => {
@@ -37,4 +38,23 @@ it('gives a triple other negatives in each epoch', () => {
   }
   // Fixed partitions would give a quarter.
   expect(met.size).toBeGreaterThan(0.9 * blocks.count);
+});
+
+it("weighs a query's negatives so that every entity counts once in a round, on average", () => {
+  const [entities, partitions] = [96, 6];
+  const train = Int32Array.of(5, 0, 5);
+  const blocks = blocksOf(entities, partitions);
+  const weights = new Float64Array(entities);
+  const met = scheduleEpoch(train, blocks, new Random(0))
+    .flat()
+    .filter((bucket) => bucket.blocks.includes(5));
+  for (const bucket of met) {
+    const held = [...bucket.blocks].flatMap((block) => [block, block + blocks.count]);
+    const local = triplesInWindow(train, { ...bucket, triples: Int32Array.of(0) }, blocks);
+    const graph = { triples: { train: local }, entities: { ids: held }, relations: { ids: [0] } };
+    const builder = new BatchBuilder(graph, { negatives: 'all', groupSize: 1 }, { partitions, boundary: 16 });
+    const { sides, corrections } = builder.build([Int32Array.of(0)], 1, new Random(0)).shared;
+    held.forEach((entity, column) => (weights[entity] += Math.exp(corrections.data[32 * sides.data[0] + column])));
+  }
+  for (const weight of weights) expect(weight / met.length).toBeCloseTo(1, 5);
 });
