@@ -1,5 +1,5 @@
-// Precision and recall of MaMa's mapped facts on FewRel, beside the same pipeline under uniform and shuffled attention.
-// One part of the sentences gives the graph and the table of phrases, a second picks the settings, and a third is scored.
+// Precision and recall of MaMa's mapped facts on FewRel, beside the same pipeline under uniform attention. One part of
+// the sentences gives the graph and the table of phrases, a second picks the settings, and a third is scored.
 import { join } from 'node:path';
 import { Random, indexGraph } from '../../../dist/core.js';
 import { Linker, readDocuments } from '../../../dist/corpus.js';
@@ -82,27 +82,20 @@ export default async function run({ dataDir, full }) {
   const linker = Linker.fromGraph(indexGraph({ train: parts.fit.map(factOf) }), entities);
   const options = { tag: await mama.loadTagger(), maxLength: MAX_LENGTH, linker };
   const encoder = await loadEncoder(full ? 'google-bert/bert-base-cased' : ENGLISH);
-  const real = {};
+  const [real, uniform] = [{}, {}];
   await withDevice({ threads: 1 }, async (device) => {
     const reader = new mama.AttentionReader(device, encoder, MAX_LENGTH);
     for (const [part, documents] of Object.entries(parts)) {
       real[part] = await reader.read(documents.flatMap((own, at) => [...mama.sentencesToSearch(own, at + 1, options)]));
+      uniform[part] = real[part].map((graph) => ({
+        ...graph,
+        attention: graph.attention.map(() => 1 / graph.units.length),
+      }));
     }
   });
-  const replacing = (attentionOf) =>
-    Object.fromEntries(
-      Object.entries(real).map(([part, graphs]) => [
-        part,
-        graphs.map((graph) => ({ ...graph, attention: attentionOf(graph) })),
-      ]),
-    );
-  const random = new Random(1);
-  const uniform = replacing(({ attention, units }) => attention.map(() => 1 / units.length));
-  const shuffled = replacing(({ attention }) => random.shuffle(attention.slice()));
   return [
     { work: `of ${parts.test.length} scored sentences, those searched`, unit: '', ours: real.test.length },
     ...measure('attention', real, parts, linker, [false, true]),
     ...measure('uniform', uniform, parts, linker, [false]),
-    ...measure('shuffled', shuffled, parts, linker, [false, true]),
   ];
 }
