@@ -100,7 +100,9 @@ describe('folders', () => {
     },
   );
 
-  it('are not looked for on the hub', () => expect(loadEncoder('./no/such')).rejects.toThrow('There is no folder'));
+  it.each(['./no/such', 'packages/no-such'])('are not looked for on the hub: %s', (name) =>
+    expect(loadEncoder(name)).rejects.toThrow('There is no folder'),
+  );
 });
 
 describe('the hub', () => {

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { InputError, KgError, type JobControl } from 'keplm/core';
 import { Bert } from './bert';
 import { checkConfig, type EncoderConfig } from './config';
@@ -130,7 +130,9 @@ export function withEncoderFiles<Result>(
 ): Promise<Result> {
   const inRun = join(name, RUN_ENCODER_FOLDER);
   if (existsSync(name)) return work(filesIn(existsSync(join(inRun, 'config.json')) ? inRun : name));
-  if (!HUB_NAME.test(name))
+  // `runs/typo` has the form of a hub name, and must not be sent there.
+  const inLocalFolder = name.includes('/') && existsSync(dirname(name));
+  if (!HUB_NAME.test(name) || inLocalFolder)
     throw new KgError(
       'KG_NOT_FOUND',
       `There is no folder "${name}"`,

@@ -65,6 +65,9 @@ function checkRanksAgree<Settings>({ out, kind, fingerprint, given }: RunRequest
   );
 }
 
+/** A graph may move, since its fingerprint is compared. */
+const withoutPlaces = (key: string, value: unknown): unknown => (key === 'store' ? undefined : value);
+
 /** A run folder. It holds its own copy of the graph, so it outlives any change to the store. */
 export class Run<Settings extends TrainingSettings = TrainingSettings> {
   private constructor(
@@ -216,7 +219,7 @@ export class Run<Settings extends TrainingSettings = TrainingSettings> {
     this.checkData(fingerprint);
     for (const [name, value] of Object.entries(definedOnly(given))) {
       const [before, now] = [this.settings[name as keyof Settings], value].map((setting) =>
-        JSON.stringify(name === 'batchSize' ? Number(setting) / (this.manifest.ranks ?? 1) : setting),
+        JSON.stringify(name === 'batchSize' ? Number(setting) / (this.manifest.ranks ?? 1) : setting, withoutPlaces),
       );
       if (before !== now && !BUDGET_KEYS.includes(name))
         refuse(`was started with ${flagOf(name)} ${before}, not ${now}`);
