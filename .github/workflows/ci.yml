@@ -12,7 +12,10 @@ jobs:
   check:
     runs-on: ubuntu-latest
     # Debian has the Chromium build whose SwiftShader the WebGPU tests run on.
-    container: node:${{ matrix.node }}-bookworm
+    container:
+      image: node:${{ matrix.node }}-bookworm
+      # The MPI tests make network namespaces.
+      options: --privileged
     timeout-minutes: 40
     strategy:
       fail-fast: false

@@ -8,7 +8,7 @@ import { importInNewProcess, kg } from '../measure.mjs';
 
 const BATCH_SIZE = 32;
 const STEPS = { usual: 12, full: 100 };
-const JOB = new URL('../dkplm-job.mjs', import.meta.url).href;
+const JOB = new URL('../pretrain-job.mjs', import.meta.url).href;
 
 export default async function run({ dataDir, scratch, full }) {
   const [store, facts] = [join(scratch, 'store'), join(scratch, 'facts')];
