@@ -33,7 +33,11 @@ export const RUNS = {
   kgplm: pretrain('kgplm', text),
   spe: pretrain('spe', { encoder, corpus, maxLength: 24 }),
   'entity-bert': pretrain('entity-bert', { encoder, corpus, maxLength: 24, minCount: 2 }),
-  adapter: pretrain('k-adapter', { encoder, corpus: 'facts.json', maxLength: 24, knowledge: 'factual' }, async () => null),
+  adapter: pretrain(
+    'k-adapter',
+    { encoder, corpus: 'facts.json', maxLength: 24, knowledge: 'factual' },
+    async () => null,
+  ),
   classify: finetune('classify', 'labels.tsv'),
   'with-adapter': finetune('classify', 'labels.tsv', { backbone: { kind: 'adapters', adapters: ['adapter'] } }),
   'with-k-bert': finetune('classify', 'labels.tsv', { backbone: { kind: 'k-bert', store } }, { store }),

@@ -24,8 +24,9 @@ const FILES = {
       sents: [[moon, 'orbits', planet]],
       vertexSet: [mention(moon, 'moon', 0), mention(planet, 'planet', 2)],
       labels: [
-{ r: 'orbits', h: 0, t: 1 },
-{ r: 'holds', h: 1, t: 0 }],
+        { r: 'orbits', h: 0, t: 1 },
+        { r: 'holds', h: 1, t: 0 },
+      ],
     })),
   ),
 };
@@ -35,7 +36,8 @@ function repeatLargeTensors(file) {
   const bytes = readFileSync(file);
   const data = 8 + bytes.readUInt32LE(0);
   for (const { data_offsets: [start, end] = [0, 0] } of Object.values(JSON.parse(bytes.subarray(8, data))))
-    if (end - start > LARGE_BYTES) bytes.fill(Buffer.from(bytes.subarray(data + start, data + start + PATTERN_BYTES)), data + start, data + end);
+    if (end - start > LARGE_BYTES)
+      bytes.fill(Buffer.from(bytes.subarray(data + start, data + start + PATTERN_BYTES)), data + start, data + end);
   writeFileSync(file, bytes);
 }
 
@@ -45,7 +47,8 @@ for (const [name, content] of Object.entries(FILES)) writeFileSync(name, content
 await keplm.importGraph({ paths: ['sample'], store: 'store' });
 await keplm.initEncoder({ corpus: 'text.txt', store: 'store', out: 'encoder', layers: 2, hidden: 8, vocabulary: 200 });
 for (const run in RUNS) await train(run, { steps: 3 });
-for (const file of readdirSync('.', { recursive: true })) if (/^(with-)?spe\W.*safetensors$/.test(file)) repeatLargeTensors(file);
+for (const file of readdirSync('.', { recursive: true }))
+  if (/^(with-)?spe\W.*safetensors$/.test(file)) repeatLargeTensors(file);
 writeFileSync('answers.json', JSON.stringify(await answersOf(Object.keys(RUNS))));
 
 const archive = execFileSync('tar', ['-c', '--owner=0', '--group=0', '--numeric-owner', '.'], { maxBuffer: 2 ** 28 });
