@@ -4,10 +4,18 @@ import { fileURLToPath } from 'node:url';
 
 const dist = (file) => JSON.stringify(fileURLToPath(new URL(`../../dist/${file}`, import.meta.url)));
 
-/** Runs a program in a new process. Returns its seconds, start-up included, and the numbers that it left in `found`. */
-function measure(program, args = []) {
-  const report = 'JSON.stringify({ megabytes: process.resourceUsage().maxRSS * 1024e-6, ...found })';
-  const code = `const found = {}; process.on('exit', () => console.error(${report})); ${program}`;
+/**
+ * Runs a program in a new process. Returns its `seconds` and `processorSeconds`, start-up included, its peak `megabytes`,
+ * and the numbers that it left in `found`.
+ */
+export function measure(program, args = []) {
+  const code = `const found = {};
+    process.on('exit', () => {
+      const { maxRSS, userCPUTime, systemCPUTime } = process.resourceUsage();
+      const processorSeconds = (userCPUTime + systemCPUTime) / 1e6;
+      console.error(JSON.stringify({ megabytes: maxRSS * 1024e-6, processorSeconds, ...found }));
+    });
+    ${program}`;
   const start = performance.now();
   const { status, stderr } = spawnSync(process.execPath, ['-e', code, 'kg', ...args], {
     encoding: 'utf8',
