@@ -1,8 +1,8 @@
-import { readFileSync } from 'node:fs';
-import { InvalidArgumentError, Option, type Command, type OptionValues } from 'commander';
-import { DEVICE_NAMES, InputError, KgError, suggest } from 'keplm/core';
+import { Option, type Command } from 'commander';
+import { DEVICE_NAMES, KgError } from 'keplm/core';
 import type { TrainingResult } from 'keplm/workflows';
-import { fraction, positiveInteger, positiveNumber, repeated, wholeNumber } from './arguments';
+import { fraction, positiveInteger, positiveNumber, wholeNumber } from './arguments';
+import { readConfig } from './config-file';
 import { interruptibleJob } from './job';
 import { table } from './output';
 
@@ -34,59 +34,6 @@ export function withTrainingOptions(command: Command): Command {
     )
     .option('--warmup <share>', 'the share of training over which the rate rises', fraction)
     .option('--checkpoint-every <steps>', 'steps between checkpoints (default: about one a minute)', positiveInteger);
-}
-
-/** `batch-size`, `batch_size` and `batchSize` all name one flag. */
-const plainName = (name: string): string => name.replace(/[-_]/g, '').toLowerCase();
-
-/** A flag that may be repeated takes a list, or one value. */
-function configValue(option: Option, value: unknown): unknown {
-  if (option.parseArg === repeated) return [value].flat().map(String);
-  if (!option.isBoolean()) return option.parseArg?.(String(value), undefined) ?? String(value);
-  if (typeof value !== 'boolean') throw new InvalidArgumentError('Give true or false.');
-  return value;
-}
-
-function readConfig(file: string, command: Command): OptionValues {
-  let config: unknown;
-  try {
-    config = JSON.parse(new TextDecoder().decode(readFileSync(file)));
-  } catch (error) {
-    if (!(error instanceof SyntaxError)) throw error;
-    throw new InputError(
-      { file },
-      `this is not valid JSON (${error.message})`,
-      'Write an object such as {"epochs": 10}',
-    );
-  }
-  if (typeof config !== 'object' || config === null || Array.isArray(config)) {
-    throw new InputError({ file }, 'this is not a JSON object', 'Write one such as {"epochs": 10}');
-  }
-  const options = command.options.filter((option) => !option.negate && option.name() !== 'config');
-  const entries = Object.entries(config).map(([name, value]) => {
-    const option = options.find((option) => plainName(option.name()) === plainName(name));
-    if (!option) {
-      const [near] = suggest(
-        name,
-        options.map((option) => option.name()),
-      );
-      throw new InputError(
-        { file },
-        `there is no setting "${name}"`,
-        near ? `Did you mean "${near}"?` : 'Use the names that --help lists',
-      );
-    }
-    try {
-      return [option.attributeName(), configValue(option, value)];
-    } catch (error) {
-      throw new InputError(
-        { file },
-        `"${name}" cannot be ${JSON.stringify(value)}`,
-        (error as Error).message.replace(/\.$/, ''),
-      );
-    }
-  });
-  return Object.fromEntries(entries);
 }
 
 /** A training command's options: its `--config` file under its flags, with progress and Ctrl-C handling. */

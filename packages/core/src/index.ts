@@ -3,6 +3,7 @@ export * from './document';
 export * from './errors';
 export * from './graph-store';
 export * from './indexed-graph';
+export * from './json';
 export * from './labels';
 export * from './launch';
 export * from './link-scorer';

@@ -5,7 +5,7 @@ import { Tokens } from './linker/tokens';
 import { StringCounts, StringTable } from './string-table';
 
 /** The relation from a Wikipedia article to each that it links. */
-export const LINKS_TO = 'links to';
+const LINKS_TO = 'links to';
 
 /** Whether the document is a wiki's page, whose links have titles for ids. */
 const isPage = ({ title, entities, relations, words }: Document): boolean =>

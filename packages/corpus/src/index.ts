@@ -1,11 +1,11 @@
 export { DocumentBuilder, documentOfWords, plainDocument } from './document-builder';
-export { CORPUS_FORMATS, type CorpusFormat } from './formats';
+export type { CorpusFormat } from './formats';
 export { parseRecord as documentOfRecord } from './formats/json';
 export { parseMarkedText } from './formats/lines';
-export { type ReadDocumentsOptions, corpusBytes, corpusFiles, readDocuments, readWikiPages } from './read-documents';
+export { type ReadDocumentsOptions, corpusBytes, readDocuments, readTexts, readWikiPages } from './read-documents';
 export { type WikiPage, pageTitle } from './wikipedia/page';
 export { Redirects } from './wikipedia/redirects';
-export { LINKS_TO, graphOfCorpus } from './corpus-graph';
+export { graphOfCorpus } from './corpus-graph';
 export { sentenceSpans, sentencesOf, sliceDocument, tokenRanges, windowsOf } from './cut';
 export { type Fact, FactIndex } from './linker/facts';
 export { Linker, linkDocuments } from './linker/linker';

@@ -4,6 +4,7 @@ import { type Document, InputError } from 'keplm/core';
 import { STANDARD_INPUT, type TextFile, displayName, openTextFile } from 'keplm/ingest';
 import { type CorpusFormat, readFormat, recogniseFormat } from './formats';
 import { parseRecords } from './formats/json';
+import { readTextColumn } from './formats/table';
 import { extractedJsonPage, readExtractedPages } from './wikipedia/extracted';
 import type { WikiPage } from './wikipedia/page';
 import { readXmlPages } from './wikipedia/xml';
@@ -20,7 +21,7 @@ export interface ReadDocumentsOptions {
 }
 
 /** The path itself or, for a folder, the files under it in the order of their names, less the hidden ones. */
-export async function corpusFiles(path: string): Promise<string[]> {
+async function corpusFiles(path: string): Promise<string[]> {
   // A path that cannot be examined is left for the reader to report.
   const found = path === STANDARD_INPUT ? undefined : await stat(path).catch(() => undefined);
   if (!found?.isDirectory()) return [path];
@@ -71,6 +72,14 @@ export async function* readDocuments(path: string, options: ReadDocumentsOptions
   if (!found) {
     throw new InputError({ file: displayName(path) }, 'this file holds no text', 'Write one document on each line');
   }
+}
+
+/** A text for each line, row or record. Blank lines count and marks stay, so that results line up with the file. */
+export function readTexts(path: string, options: ReadDocumentsOptions = {}): AsyncGenerator<string> {
+  return readEachFile(path, options, async function* (file, format) {
+    if (format === 'marked' || format === 'text') for await (const block of file.blocks()) yield* file.linesOf(block);
+    else for await (const { text } of format === 'table' ? readTextColumn(file) : readFormat(file, format)) yield text;
+  });
 }
 
 /** Streams the articles and redirects of a MediaWiki XML dump, or the articles of WikiExtractor's output. */

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { InputError, KgError, type JobControl } from 'keplm/core';
+import { InputError, KgError, readJsonObject, type JobControl } from 'keplm/core';
 import { Bert } from './bert';
 import { checkConfig, type EncoderConfig } from './config';
 import { Encoder } from './encoder';
@@ -24,15 +24,8 @@ const RUN_ENCODER_FOLDER = 'encoder';
 const readText = async (path: string): Promise<string> => new TextDecoder().decode(await readFile(path));
 
 /** Empty where there is no file. */
-export async function readJson(file?: string): Promise<Record<string, unknown>> {
-  if (file === undefined) return {};
-  const text = await readText(file);
-  try {
-    return { ...JSON.parse(text) };
-  } catch (cause) {
-    throw new InputError({ file }, 'this is not JSON, or it is cut off', RESTORE, { cause });
-  }
-}
+export const readJson = async (file?: string): Promise<Record<string, unknown>> =>
+  file === undefined ? {} : readJsonObject(file, RESTORE);
 
 /** The files of one model, in a folder or on the hub. */
 class ModelFiles {

@@ -1,6 +1,6 @@
-import { readFileSync, readdirSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { type GraphBatch, InputError, KgError, type Split, packagePath } from 'keplm/core';
+import { type GraphBatch, InputError, KgError, type Split, packagePath, readJsonObject } from 'keplm/core';
 
 export interface DatasetFile {
   url: string;
@@ -25,14 +25,9 @@ export interface Dataset {
 
 function readManifest(path: string): Dataset {
   const remedy = 'Give it "triples" and a list of "files", each with a "url" and a plain "name"';
-  let manifest: Partial<Dataset> | null;
-  try {
-    manifest = JSON.parse(readFileSync(path, 'utf8').replace(/^\ufeff/, '')) as Partial<Dataset> | null;
-  } catch (cause) {
-    throw new InputError({ file: path }, `this is not JSON (${(cause as Error).message})`, remedy, { cause });
-  }
+  const manifest: Partial<Dataset> = readJsonObject(path, remedy);
   const isFile = (file: DatasetFile): boolean => /^https?:\/\//.test(file?.url) && /^\w[\w.-]*$/.test(file.name ?? '');
-  if (!manifest?.triples || !Array.isArray(manifest.files) || !manifest.files.every(isFile)) {
+  if (!manifest.triples || !Array.isArray(manifest.files) || !manifest.files.every(isFile)) {
     throw new InputError({ file: path }, 'this is no data set manifest', remedy);
   }
   const { title = '', credit = '', licence = '', format = '', triples, files } = manifest;

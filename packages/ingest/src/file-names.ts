@@ -52,3 +52,5 @@ export function nameHints(path: string): NameHints {
   const split = word === 'train' || word === 'test' ? word : 'valid';
   return { extension, split, negative: Boolean(negative), format: numbered ? 'openke' : undefined };
 }
+
+export const holdsJson = (path: string): boolean => /\.(nd)?jsonl?$/.test(plainName(path));

@@ -1,5 +1,6 @@
 import { parse } from 'csv-parse/sync';
 import { InputError, type SourceLocation, type Triple } from 'keplm/core';
+import { quotesEveryCell, unquoted } from './formats/cells';
 import { knownColumns } from './formats/table';
 import { displayName, readLines } from './text-file';
 
@@ -22,7 +23,7 @@ function fieldsOf(text: string): string[] {
   const readings =
     tabbed.length === 1
       ? [asCsv(text, ','), asCsv(text, ';')]
-      : [tabbed.every((field) => /^".*"$/.test(field)) ? asCsv(text, '\t') : tabbed];
+      : [quotesEveryCell(text) ? asCsv(text, '\t') : tabbed.map(unquoted)];
   const trimmed = readings.map((fields) => fields.slice(0, fields.findLastIndex((field) => field.trim() !== '') + 1));
   return (
     trimmed.find(({ length }) => length === 0) ??

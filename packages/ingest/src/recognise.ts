@@ -1,6 +1,7 @@
 import { KgError } from 'keplm/core';
-import { nameHints, plainName } from './file-names';
+import { holdsJson, nameHints, plainName } from './file-names';
 import { FORMAT_SYNONYMS, type Format, READERS } from './formats';
+import { quotesEveryCell } from './formats/cells';
 import { findSeparator, headerSeparator } from './formats/separator';
 import { resemblesHeader } from './formats/table';
 
@@ -51,9 +52,9 @@ function recogniseTable(lines: string[], name: string, extension: string): Forma
   if (separator === undefined) return extension === 'csv' ? 'csv' : 'tsv';
   if (separator !== '\t') return extension !== 'csv' && lines.some((line) => line.includes('\t')) ? 'tsv' : 'csv';
   if (name.startsWith('baike_triples') || lines.some((line) => CN_DBPEDIA_ROW.test(line))) return 'cn-dbpedia';
-  // Quotes around a header's names show that the writer of this table quotes its fields.
+  // Quotes around every cell, or around a header's names, show that the writer of this table quotes its fields.
   const quotedNames = lines[0].split('\t').map((cell) => /^"(.*)"$/.exec(cell)?.[1] ?? '');
-  return resemblesHeader(quotedNames) ? 'csv' : 'tsv';
+  return resemblesHeader(quotedNames) || lines.every(quotesEveryCell) ? 'csv' : 'tsv';
 }
 
 /** The format of a file, from its name and its first lines. */
@@ -73,7 +74,7 @@ export function recognise(path: string, sample: string[]): Format {
   if (N_TRIPLE.test(statement) && extension !== 'tsv') return 'ntriples';
   if (!isTable) {
     if (/^\s*(@prefix|@base|prefix|base)\s.*</i.test(statement)) return 'turtle';
-    if (/^\s*(\{\s*("|\}|$)|\[\s*(["{[\]\d]|$))/.test(first) || /^(nd)?jsonl?$/.test(extension)) {
+    if (/^\s*(\{\s*("|\}|$)|\[\s*(["{[\]\d]|$))/.test(first) || holdsJson(path)) {
       return recogniseJson(lines, extension);
     }
     if (first.startsWith('NO.=')) return 'hownet';
@@ -86,15 +87,16 @@ export function recognise(path: string, sample: string[]): Format {
 
 /** The format of a file that is given as descriptions. */
 export function recogniseDescriptions(path: string, sample: string[]): Format {
-  const { format, extension } = nameHints(path);
-  if (/^(nd)?jsonl?$/.test(extension)) return format ?? recognise(path, sample);
+  const { format } = nameHints(path);
+  if (holdsJson(path)) return format ?? recognise(path, sample);
   const hasNames = plainName(path).startsWith('entity_text') || /^id\t(name|label)\t/i.test(sample[0]);
   if (hasNames) return 'names';
   return recognise(path, sample) === 'glosses' ? 'glosses' : 'descriptions';
 }
 
 /** The format of a file that is given as aliases. */
-export function recogniseAliases(path: string): Format {
+export function recogniseAliases(path: string, sample: string[]): Format {
   const { format } = nameHints(path);
+  if (holdsJson(path)) return recognise(path, sample);
   return format === 'mentions' || format?.startsWith('relation-') ? format : 'aliases';
 }

@@ -4,10 +4,10 @@ import type { RejectedRow } from './bad-row';
 
 const FLUSH_BYTES = 1 << 20;
 
-/** `BASE.rejects.tsv`, or the first numbered name after it that is free, so that no earlier rejects are lost. */
+/** `BASE.rejects.txt`, or the first numbered name after it that is free, so that no earlier rejects are lost. */
 export function freeRejectsPath(base: string): string {
   for (let number = 1; ; number++) {
-    const path = `${base}.rejects${number > 1 ? `-${number}` : ''}.tsv`;
+    const path = `${base}.rejects${number > 1 ? `-${number}` : ''}.txt`;
     if (!existsSync(path)) return path;
   }
 }

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
-import { InputError, KgError, formatBytes } from 'keplm/core';
+import { InputError, KgError } from 'keplm/core';
 import { BadRow, type BadRowHandler, stopAtBadRow } from './bad-row';
 import { type Bytes, STANDARD_INPUT, decompress, peek, storedBytes } from './byte-source';
-import { MAX_LINE_BYTES } from './limits';
+import { MAX_LINE_BYTES, tooLong } from './limits';
 
 export const LF = 0x0a;
 export const CR = 0x0d;
@@ -115,8 +115,7 @@ export class TextFile {
     for await (const chunk of this.chunks()) {
       const end = chunk.lastIndexOf(LF) + 1;
       if (pendingBytes + (end > 0 ? chunk.indexOf(LF) : chunk.length) > maxLineBytes) {
-        const problem = `${this.name}:${this.line + 1}: this line is longer than ${formatBytes(maxLineBytes)}`;
-        throw new KgError('KG_LIMIT', problem, 'Put one record on each line');
+        throw tooLong({ file: this.name, line: this.line + 1 }, 'line', 'Put one record on each line', maxLineBytes);
       }
       if (end > 0) {
         yield Buffer.concat([...pending, chunk.subarray(0, end)]);

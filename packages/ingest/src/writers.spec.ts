@@ -12,7 +12,22 @@ async function write(triples, format, options) {
 
 const PIECES = [
   ...'\t\n\r\0\ufeff\u2028 ,;|"\'\\=+-@#<>{[%.e1中😀',
-  ...['head', 'relation', 'tail', 'literal', 'BaiduTAG', '<a>', '</a>', 'NO.=', ' ||| ', 'sep=;', '实体', '属性', '值'],
+  ...[
+    'head',
+    'relation',
+    'tail',
+    'literal',
+    'BaiduTAG',
+    '<a>',
+    '</a>',
+    'NO.=',
+    ' ||| ',
+    'sep=;',
+    '"a""b"',
+    '实体',
+    '属性',
+    '值',
+  ],
   ...['http://e/x', 'urn:keplm:', '_:b', '"x"@en', '"x"@EN', '"1"^^<a:t>', ' # keplm: test', '<a:a> <a:a> <a:a> .'],
 ];
 const name = fc.oneof(
@@ -43,6 +58,7 @@ const asRow = ({ head, relation, tail, split, literal, negative }) =>
 describe('exports', () => {
   it.each([
     ['tsv', {}],
+    ['tsv', { raw: true }],
     ['csv', {}],
     ['csv', { raw: true }],
     ['jsonl', {}],
@@ -72,7 +88,7 @@ describe('exports', () => {
       expect(await rowsOf('g', await write(rows, format))).toEqual([['head', 'relation', 'tail']]);
   });
 
-  it('start no CSV cell like a formula, unless raw', async () => {
+  it.each(['csv', 'tsv'])('start no %s cell like a formula, unless raw', async (format) => {
     const rows = ['=1+1', '+1', '-1', '@x', '\t=1', ' =1', 'a;=1'].map((head) => ({
       head,
       relation: 'r',
@@ -80,10 +96,10 @@ describe('exports', () => {
       split: 'train',
     }));
     const formulas = async (options) =>
-      parse(await write(rows, 'csv', options))
+      parse(await write(rows, format, options), { delimiter: format === 'csv' ? ',' : '\t', relax_column_count: true })
         .flat()
         .filter((cell) => /(^|;)\s*[=+\-@]/.test(cell));
     expect(await formulas()).toEqual([]);
-    expect(await formulas({ raw: true })).toHaveLength(14);
+    expect(await formulas({ raw: true })).toHaveLength(format === 'csv' ? 14 : 12);
   });
 });

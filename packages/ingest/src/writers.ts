@@ -4,7 +4,7 @@ import { KgError, type StoredTriple } from 'keplm/core';
 import type { Place } from './collector';
 import { escapeField, formatFlags } from './flags';
 import { FORMAT_SYNONYMS } from './formats';
-import { swallowedRows } from './formats/csv';
+import { FORMULA_START, swallowedRows, unquoted } from './formats/cells';
 import { FLAGS_COMMENT, idToIri, splitAnnotation } from './formats/rdf-terms';
 import { resemblesHeader } from './formats/table';
 import { CN_DBPEDIA_ROW, recognise } from './recognise';
@@ -12,7 +12,7 @@ import { CN_DBPEDIA_ROW, recognise } from './recognise';
 export interface WriteOptions {
   /** Says in each held-out row which split it is in. Default true. */
   markSplits?: boolean;
-  /** Leaves a CSV field that begins like a spreadsheet formula as it is. */
+  /** Leaves a CSV or TSV field that begins like a spreadsheet formula as it is. */
   raw?: boolean;
 }
 
@@ -23,19 +23,23 @@ type Writer = (rows: Row[], written: number, options: WriteOptions) => string;
 /** More than recognition ever looks at. */
 const ROWS_SAMPLED = 200;
 const BREAKS_A_TSV_ROW = /[\t\n\r\0\ufeff]/;
-/** A spreadsheet whose separator is the semicolon or the tab starts a cell after those too. */
-const FORMULA_START = /((?:^|[;\t\n\r])[ "]*)([=+\-@＝＋－＠])/g;
 
 const fieldsOf = ({ head, relation, tail }: Row): string[] => [head, relation, tail];
 
-function tsvLine(row: Row, index: number): string {
+const startsFormula = (field: string): boolean => field.search(FORMULA_START) >= 0 || /^[\t\r]/.test(field);
+/** An opening quote is escaped too, so that it cannot be taken for a spreadsheet's. */
+const escapeCell = (field: string): string => escapeField(field).replace(FORMULA_START, '$1\\$2').replace(/^"/, '\\"');
+
+function tsvLine(row: Row, index: number, { raw }: WriteOptions): string {
   const fields = fieldsOf(row);
   const line = fields.join('\t');
   // A fourth field keeps a row from being taken for a header, a blank or another format.
   const isMisleading =
     index < ROWS_SAMPLED && (CN_DBPEDIA_ROW.test(line) || resemblesHeader(fields) || recognise('', [line]) !== 'tsv');
-  if (isMisleading || !/\S/.test(line) || fields.some((field) => BREAKS_A_TSV_ROW.test(field))) {
-    const escaped = fields.map((field) => escapeField(field).replace(/^(?=[^\\])/, isMisleading ? '\\e' : ''));
+  const needsEscapes = (field: string): boolean =>
+    BREAKS_A_TSV_ROW.test(field) || unquoted(field) !== field || (!raw && startsFormula(field));
+  if (isMisleading || !/\S/.test(line) || fields.some(needsEscapes)) {
+    const escaped = fields.map((field) => escapeCell(field).replace(/^(?=[^\\])/, isMisleading ? '\\e' : ''));
     return `${escaped.join('\t')}\t${formatFlags(row, true)}\n`;
   }
   const flags = formatFlags(row);
@@ -44,11 +48,10 @@ function tsvLine(row: Row, index: number): string {
 
 function csvRecord(row: Row, { raw }: WriteOptions): string[] {
   const fields = fieldsOf(row);
-  const startsFormula = (field: string): boolean => field.search(FORMULA_START) >= 0 || /^[\t\r]/.test(field);
   if (fields.some((field) => /\S/.test(field)) && !fields.some(swallowedRows) && (raw || !fields.some(startsFormula))) {
     return [...fields, formatFlags(row)];
   }
-  return [...fields.map((field) => escapeField(field).replace(FORMULA_START, '$1\\$2')), formatFlags(row, true)];
+  return [...fields.map(escapeCell), formatFlags(row, true)];
 }
 
 function nTriple(row: Row): string {
@@ -68,7 +71,7 @@ function jsonLine({ head, relation, tail, literal, negative, split }: Row): stri
 
 const WRITERS = {
   jsonl: (rows) => rows.map(jsonLine).join(''),
-  tsv: (rows, written) => rows.map((row, at) => tsvLine(row, written + at)).join(''),
+  tsv: (rows, written, options) => rows.map((row, at) => tsvLine(row, written + at, options)).join(''),
   csv: (rows, _, options) =>
     stringify(
       rows.map((row) => csvRecord(row, options)),

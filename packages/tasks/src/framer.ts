@@ -51,7 +51,7 @@ const OVERLAP = 1 / 3;
 const NOWHERE = -1;
 
 /** Covers `count` pieces with overlapping windows of at most `size`. */
-export function windowsOver(count: number, size: number): Window[] {
+function windowsOver(count: number, size: number): Window[] {
   const stride = Math.max(1, Math.floor(size * (1 - OVERLAP)));
   const total = 1 + Math.max(0, Math.ceil((count - size) / stride));
   const startOf = (index: number): number => Math.max(0, Math.min(index * stride, count - size));

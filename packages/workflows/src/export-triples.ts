@@ -17,7 +17,7 @@ export interface ExportOptions extends StoreOptions, JobControl {
   split?: Split;
   /** Adds the triples that are labelled false, each marked so. */
   negatives?: boolean;
-  /** Leaves a CSV field that begins like a spreadsheet formula as it is. */
+  /** Leaves a CSV or TSV field that begins like a spreadsheet formula as it is. */
   raw?: boolean;
 }
 

@@ -22,7 +22,7 @@ describe('importGraph', () => {
   it('counts every row, and keeps the rejected ones byte for byte', async () => {
     const [store, file] = [newStore(), scratchFile('g.tsv', BAD)];
     const options = { store, paths: [file], text: [scratchFile('t.tsv', 'a\tfirst\nno tab\n')], skipBadRows: true };
-    const rejectsFile = `${store}.rejects.tsv`;
+    const rejectsFile = `${store}.rejects.txt`;
     expect(await importGraph(options)).toEqual({
       read: 5,
       stored: 2,
@@ -40,7 +40,7 @@ describe('importGraph', () => {
     expect(await importGraph(options)).toMatchObject({
       stored: 0,
       duplicates: 3,
-      rejectsFile: `${store}.rejects-2.tsv`,
+      rejectsFile: `${store}.rejects-2.txt`,
     });
   });
 

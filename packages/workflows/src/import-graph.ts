@@ -20,7 +20,7 @@ export interface ImportOptions
   paths: string[];
   /** Writes bad rows to a rejects file, where the first would otherwise stop the import. */
   skipBadRows?: boolean;
-  /** That file. By default `STORE.rejects.tsv`, beside the store. */
+  /** That file. By default `STORE.rejects.txt`, beside the store. */
   rejects?: string;
   /** WordNet's lexicographer files, such as `noun.animal`. */
   parts?: string[];

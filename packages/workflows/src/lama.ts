@@ -3,7 +3,7 @@ import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { InputError, KgError, type SourceLocation } from 'keplm/core';
 import type { Cloze } from 'keplm/encoder';
-import { readLines } from 'keplm/ingest';
+import { openTextFile, readJsonRecords } from 'keplm/ingest';
 
 export interface LamaRelation {
   corpus: string;
@@ -23,17 +23,9 @@ const GOOGLE_RE_TEMPLATES = [
 
 type Fields = Record<string, unknown>;
 
-async function* readRecords(file: string): AsyncGenerator<[Fields, SourceLocation]> {
-  for await (const { text, line } of readLines(file)) {
-    if (text.trim() === '') continue;
-    let fields: Fields;
-    try {
-      fields = { ...JSON.parse(text) };
-    } catch (cause) {
-      throw new InputError({ file, line }, 'this line is not JSON', 'Write one object on each line', { cause });
-    }
-    yield [fields, { file, line }];
-  }
+async function* readRecords(path: string): AsyncGenerator<[Fields, SourceLocation]> {
+  for await (const { value, line } of readJsonRecords(await openTextFile(path)))
+    yield [value as Fields, { file: path, line }];
 }
 
 function textOf(fields: Fields, name: string, at: SourceLocation): string {

@@ -1,14 +1,14 @@
 // The job around every method that pretrains on linked documents.
-import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { KgError, silentReporter, type Document, type JobControl, type Reporter } from 'keplm/core';
 import type { Linker } from 'keplm/corpus';
-import { loadEncoder, saveEncoder, maskedLmMemory, usualLearningRate, type Encoder } from 'keplm/encoder';
+import { saveEncoder, type Encoder, type loadEncoder } from 'keplm/encoder';
 import { withDevice, type Device, type Feeds } from 'keplm/engine';
-import { claimMemory, overlaySettings, Run, RUN_FILES, RUNTIME_BYTES, train, type TrainingResult } from 'keplm/trainer';
-import { passShapeOf, windowsWithin, type LinkedMethod, type LinkedSettings } from 'keplm/zoo';
+import { claimMemory, overlaySettings, Run, RUN_FILES, train, type TrainingResult } from 'keplm/trainer';
+import { windowsWithin, type LinkedMethod, type LinkedSettings } from 'keplm/zoo';
 import { withDocuments, type DocumentSource, type DocumentSplit, type LinkedCorpus } from './linking/with-documents';
+import { fingerprintOf, loadForPretraining, usualMemory, usualSettings } from './text-pretraining';
 import { splitJob, type TrainingJob } from './training-job';
 
 /** A method's options are these and its settings. */
@@ -60,25 +60,6 @@ export interface LinkedRecipe<Settings extends LinkedSettings, Batch extends Fee
 /** Some twenty times as many as are usually held out. */
 const WINDOWS_BETWEEN_VALIDATIONS = 10_000;
 
-const sharedDefaults = (encoder: Encoder, windows: number): LinkedSettings => ({
-  maxLength: encoder.maxLength(undefined, 128),
-  batchSize: 32,
-  batchTokens: 1024,
-  weightDecay: 0.01,
-  clipNorm: 1,
-  seed: 0,
-  lr: usualLearningRate(encoder.bert.config.hidden_size),
-  schedule: 'linear',
-  warmup: 0.05,
-  epochs: 3,
-  validateEvery: Math.min(1, Number((WINDOWS_BETWEEN_VALIDATIONS / windows).toPrecision(2))),
-  patience: 0,
-});
-
-function usualMemory(encoder: Encoder, settings: LinkedSettings): Record<string, number> {
-  return { ...maskedLmMemory(encoder, passShapeOf(settings)), runtime: RUNTIME_BYTES };
-}
-
 /** Every option that `LinkedJob` does not name is a setting, so a method first takes out any paths of its own. */
 export async function pretrainLinked<Settings extends LinkedSettings, Batch extends Feeds>(
   options: LinkedJob & Partial<Settings>,
@@ -89,19 +70,13 @@ export async function pretrainLinked<Settings extends LinkedSettings, Batch exte
   const given = rest as Partial<Settings>;
   const { signal, reporter = silentReporter } = job;
   if (corpus === undefined) throw new KgError('KG_USAGE', 'This method learns from text', 'Give --corpus');
-  if ((given.dropout ?? 0) >= 1)
-    throw new KgError('KG_USAGE', `--dropout cannot be ${given.dropout}`, 'Give a number below 1');
-  const encoder = await (recipe.loadEncoder ?? loadEncoder)(source, job);
-  encoder.maxLength(given.maxLength);
+  const encoder = await loadForPretraining(source, given, job, recipe.loadEncoder);
   const defaultsFor = (windows: number): Settings =>
-    ({ ...sharedDefaults(encoder, windows), ...recipe.defaults(encoder) }) as Settings;
+    ({ ...usualSettings(encoder, windows, WINDOWS_BETWEEN_VALIDATIONS), ...recipe.defaults(encoder) }) as Settings;
 
   async function trainOn({ linker, ...documents }: LinkedCorpus): Promise<LinkedResult<Settings>> {
     const own = (await recipe.fingerprints?.(encoder, linker)) ?? [];
-    const fingerprint = createHash('sha256')
-      .update([documents.fingerprint, encoder.tokenizer.files['tokenizer.json'], ...own].join())
-      .digest('hex')
-      .slice(0, 16);
+    const fingerprint = fingerprintOf([documents.fingerprint, encoder.tokenizer.files['tokenizer.json'], ...own]);
     const run = await Run.plan({
       ...job,
       kind: recipe.kind,

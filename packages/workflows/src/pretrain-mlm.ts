@@ -1,11 +1,11 @@
-import { createHash } from 'node:crypto';
 import { KgError, Random, silentReporter } from 'keplm/core';
-import { loadEncoder, maskedLmMemory, usualLearningRate, type Encoder } from 'keplm/encoder';
+import type { Encoder } from 'keplm/encoder';
 import { withDevice } from 'keplm/engine';
-import { claimMemory, Run, RUNTIME_BYTES, train, type TrainingResult } from 'keplm/trainer';
+import { claimMemory, Run, train, type TrainingResult } from 'keplm/trainer';
 import { Corpus, type TextSource } from './corpus';
-import { mlmMethod, passShape, type MlmSettings } from './mlm/method';
+import { mlmMethod, type MlmSettings } from './mlm/method';
 import { heldOutCount, holdOut } from './mlm/order';
+import { fingerprintOf, loadForPretraining, usualMemory, usualSettings } from './text-pretraining';
 import { splitJob, type TrainingJob } from './training-job';
 
 export interface MlmOptions extends TrainingJob, TextSource, Partial<MlmSettings> {
@@ -24,31 +24,13 @@ export interface MlmResult extends TrainingResult {
   passages: { train: number; valid: number };
 }
 
-const USUAL = { maxLength: 128, batchSize: 32, batchTokens: 1024 };
 /** Passages between validations: as a multiple of the held-out ones, and at least. */
 const VALIDATION_PAYOFF = 20;
 const MIN_PASSAGES_BETWEEN_VALIDATIONS = 3200;
 
 function defaultSettings(encoder: Encoder, training: number, heldOut: number): MlmSettings {
   const between = Math.max(MIN_PASSAGES_BETWEEN_VALIDATIONS, VALIDATION_PAYOFF * heldOut);
-  return {
-    ...USUAL,
-    maxLength: encoder.maxLength(undefined, USUAL.maxLength),
-    wholeWord: false,
-    weightDecay: 0.01,
-    clipNorm: 1,
-    seed: 0,
-    lr: usualLearningRate(encoder.bert.config.hidden_size),
-    schedule: 'linear',
-    warmup: 0.05,
-    epochs: 3,
-    validateEvery: Math.min(1, Number((between / training).toPrecision(2))),
-    patience: 0,
-  };
-}
-
-function memoryOf(encoder: Encoder, settings: MlmSettings): Record<string, number> {
-  return { ...maskedLmMemory(encoder, passShape(settings)), runtime: RUNTIME_BYTES };
+  return { ...usualSettings(encoder, training, between), wholeWord: false };
 }
 
 export async function pretrainMlm(options: MlmOptions): Promise<MlmResult> {
@@ -56,22 +38,20 @@ export async function pretrainMlm(options: MlmOptions): Promise<MlmResult> {
   const { reporter = silentReporter } = job;
   if (file === undefined && store === undefined)
     throw new KgError('KG_USAGE', 'Masked LM learns from text', 'Give --corpus or --store');
-  if ((given.dropout ?? 0) >= 1)
-    throw new KgError('KG_USAGE', `--dropout cannot be ${given.dropout}`, 'Give a number below 1');
-  const encoder = await loadEncoder(source, job);
-  encoder.maxLength(given.maxLength);
+  const encoder = await loadForPretraining(source, given, job);
 
   async function trainOn(corpus: Corpus, ownValid?: Corpus): Promise<MlmResult> {
     if (!ownValid && corpus.length < 2)
       throw new KgError('KG_BAD_INPUT', 'The text is too short to hold any out', 'Give more lines, or --valid');
-    const fingerprint = createHash('sha256')
-      .update([corpus.fingerprint, ownValid?.fingerprint, encoder.tokenizer.files['tokenizer.json']].join())
-      .digest('hex')
-      .slice(0, 16);
+    const fingerprint = fingerprintOf([
+      corpus.fingerprint,
+      ownValid?.fingerprint,
+      encoder.tokenizer.files['tokenizer.json'],
+    ]);
     const defaults = defaultSettings(encoder, corpus.length, ownValid?.length ?? heldOutCount(corpus.length));
     const run = await Run.plan<MlmSettings>({ ...job, kind: 'mlm', fingerprint, defaults, given });
     const { settings } = run;
-    claimMemory(memoryOf(encoder, settings), 'Lower --batch-tokens, or use a smaller encoder', reporter);
+    claimMemory(usualMemory(encoder, settings), 'Lower --batch-tokens, or use a smaller encoder', reporter);
 
     const { training, valid, repeated } = ownValid
       ? { training: corpus, valid: ownValid, repeated: false }

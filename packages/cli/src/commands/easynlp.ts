@@ -97,6 +97,7 @@ export function registerEasyNlp(parent: Command): void {
     .option('--outputs <file>', 'the predictions')
     .option('--output_schema <columns>', 'of predictions, probabilities, logits, output and id')
     .option('--append_cols <columns>', 'input columns to copy after those')
+    .option('--raw', 'do not escape fields that a spreadsheet would run as formulas')
     .option('--resume', 'continue from the checkpoint in --checkpoint_dir')
     .option('--overwrite', 'replace the run in --checkpoint_dir');
   for (const name of IGNORED) command.addOption(new Option(`--${name} <value>`).hideHelp());

@@ -49,11 +49,15 @@ export function registerEncoder(program: Command): void {
     .command('embed')
     .description('Print a vector for each line of a file')
     .requiredOption('--encoder <encoder>', ENCODER_HELP)
-    .requiredOption('--texts <file>', 'a text a line, or - for standard input')
+    .requiredOption(
+      '--texts <file>',
+      'a text a line, a table with a text column, JSON records, or - for standard input',
+    )
+    .option('--encoding <name>', 'of that file (default: utf-8)')
     .addOption(poolOption())
     .option(
       '--max-length <tokens>',
-      'cut each text to this many tokens (default: all the encoder can read)',
+      'cut each text to this many tokens (default: read a long text in parts, and average them)',
       positiveInteger,
     );
   withDeviceOptions(embed)

@@ -13,13 +13,13 @@ Examples:
 export function registerExportTriples(program: Command): void {
   exportCommand(program)
     .command('triples')
-    .description('write the triples of a store, in a form that imports back the same')
+    .description('Write the triples of a store, in a form that imports back the same')
     .requiredOption('--store <folder>', 'the store')
     .addOption(new Option('--split <split>', 'only this split (default: all, held-out rows marked)').choices(SPLITS))
     .option('--format <name>', "jsonl, tsv, csv or ntriples (default: as --out's name shows, or jsonl)")
     .option('--out <file>', 'gzipped if it ends with .gz (default: standard output)')
     .option('--negatives', 'add the triples that are labelled false')
-    .option('--raw', 'do not escape CSV fields that a spreadsheet would run as formulas')
+    .option('--raw', 'do not escape CSV or TSV fields that a spreadsheet would run as formulas')
     .addHelpText('after', EXAMPLES)
     .action(async ({ out, ...flags }: Omit<ExportOptions, 'out'> & { out?: string }, command: Command) => {
       if (out === undefined || out === '-') return void (await exportTriples({ ...flags, out: process.stdout }));

@@ -4,6 +4,6 @@ import type { Command } from 'commander';
 export function exportCommand(program: Command): Command {
   return (
     program.commands.find((command) => command.name() === 'export') ??
-    program.command('export').description('write a store or a model in a form that other tools read')
+    program.command('export').description('Write a store or a model in a form that other tools read')
   );
 }

@@ -40,7 +40,7 @@ function describeImport({
 export function registerImport(program: Command): void {
   program
     .command('import')
-    .description('add graph files, a benchmark folder or a data set from the catalogue to a store')
+    .description('Add graph files, a benchmark folder or a data set from the catalogue to a store')
     .argument('<path...>', 'files, folders, tar archives, names from kg datasets, or - for standard input')
     .requiredOption('--store <folder>', 'the store, which is created if need be')
     .option(
@@ -86,7 +86,7 @@ export function registerImport(program: Command): void {
 export function registerDatasets(program: Command): void {
   program
     .command('datasets')
-    .description('list the data sets that kg import knows by name')
+    .description('List the data sets that kg import knows by name')
     .addHelpText('after', '\nExample:\n  kg datasets')
     .action(async (_: unknown, command: Command) =>
       print(command, await listDatasets(), (datasets) =>

@@ -6,6 +6,7 @@ import { parseLines } from './lines';
 const [ID, FORM, TAG, HEAD, MISC, COLUMNS] = [0, 1, 3, 6, 9, 10];
 /** Some treebanks name one document for a whole file, which would then have to fit in memory. */
 const MAX_SENTENCES = 1000;
+const MAX_WORDS = 10_000;
 
 interface Sentence {
   rows: { cells: string[]; line: number }[];
@@ -26,6 +27,8 @@ async function* readSentences(file: TextFile): AsyncGenerator<Sentence> {
       }
       // A decimal id is an elided word, which is not in the text.
       if (!cells[ID].includes('.')) sentence.rows.push({ cells, line: file.line });
+      if (sentence.rows.length > MAX_WORDS)
+        throw new BadRow(`this sentence has over ${MAX_WORDS} words`, 'Put a blank line after each sentence');
     } else if (sentence.rows.length > 0) {
       const finished = sentence;
       sentence = { rows: [] };

@@ -1,5 +1,6 @@
 // Checked access to the fields of a JSON record. `what` names the field in messages.
-import { BadRow, isObject } from 'keplm/ingest';
+import { isObject } from 'keplm/core';
+import { BadRow } from 'keplm/ingest';
 
 export type Fields = Record<string, unknown>;
 

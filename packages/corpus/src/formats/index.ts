@@ -1,5 +1,5 @@
 import { type Document, KgError } from 'keplm/core';
-import type { TextFile } from 'keplm/ingest';
+import { type TextFile, holdsJson } from 'keplm/ingest';
 import { plainDocument } from '../document-builder';
 import { readExtractedPages } from '../wikipedia/extracted';
 import type { WikiPage } from '../wikipedia/page';
@@ -8,10 +8,11 @@ import { readConllu } from './conllu';
 import { parseEasyNlpLine } from './easynlp';
 import { readJsonDocuments } from './json';
 import { documentPerLine, parseMarkedText } from './lines';
+import { readTableDocuments, textSheetOf } from './table';
 
 interface DocumentFormat {
   /** Whether a file that starts so, less its leading blanks, is in this format. */
-  start: RegExp;
+  start?: RegExp;
   read(file: TextFile): AsyncGenerator<Document>;
 }
 
@@ -30,17 +31,20 @@ const FORMATS = {
   },
   json: { start: /^(\[\s*\]\s*$|(\[\s*)?\{\s*["}])/, read: readJsonDocuments },
   conllu: { start: /^(#.*\n+)*1(-\d+)?(\t[^\t\n]*){9}/, read: readConllu },
+  table: { read: readTableDocuments },
   // Marks may first appear anywhere in a file, and a line without them is plain text.
-  marked: { start: /^/, read: documentPerLine(parseMarkedText) },
-  text: { start: /^/, read: documentPerLine(plainDocument) },
+  marked: { read: documentPerLine(parseMarkedText) },
+  text: { read: documentPerLine(plainDocument) },
 } satisfies Record<string, DocumentFormat>;
 
 export type CorpusFormat = keyof typeof FORMATS;
-export const CORPUS_FORMATS = Object.keys(FORMATS) as CorpusFormat[];
+const CORPUS_FORMATS = Object.keys(FORMATS) as CorpusFormat[];
 
 export function recogniseFormat(file: TextFile): CorpusFormat {
   const start = file.sample.join('\n').trimStart();
-  return CORPUS_FORMATS.find((format) => FORMATS[format].start.test(start)) ?? 'text';
+  const known = CORPUS_FORMATS.find((format) => (FORMATS[format] as DocumentFormat).start?.test(start));
+  // Damaged JSON must be an error, and not prose.
+  return known ?? (holdsJson(file.name) ? 'json' : textSheetOf(file) ? 'table' : 'marked');
 }
 
 export function readFormat(file: TextFile, format: CorpusFormat): AsyncGenerator<Document> {

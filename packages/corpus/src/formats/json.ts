@@ -36,7 +36,7 @@ export function parseRecord(record: Fields, key?: string): Document {
 /** FewRel's start: a key, and a list of records that begin with one of its own keys. */
 const MAP_OF_LISTS = /^\{\s*"[^"]*"\s*:\s*\[\s*\{\s*"(tokens|h|t)"\s*:/;
 
-function recordsOf(file: TextFile): AsyncGenerator<JsonRecord> {
+function recordsOf(file: TextFile): AsyncGenerator<Omit<JsonRecord, 'bytes'>> {
   const start = file.sample.join('\n').trimStart();
   if (start.startsWith('[')) return readJsonRecords(file, 1);
   if (MAP_OF_LISTS.test(start)) return readJsonRecords(file, 2);

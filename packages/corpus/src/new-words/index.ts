@@ -6,4 +6,4 @@ export {
   type DiscoverySettings,
   type NewWord,
 } from './discover';
-export { readWordList, tidySpaces } from './word-list';
+export { readNames, readWordList, tidySpaces } from './word-list';

@@ -2,7 +2,7 @@
 import { unescape } from 'node:querystring';
 import { decodeHTMLStrict } from 'entities';
 import { type Document, InputError } from 'keplm/core';
-import { BadRow, type TextFile } from 'keplm/ingest';
+import { BadRow, MAX_LINE_BYTES, type TextFile, tooLong } from 'keplm/ingest';
 import { DocumentBuilder } from '../document-builder';
 import { type Fields, asText } from '../formats/fields';
 import { parseLines } from '../formats/lines';
@@ -46,16 +46,18 @@ export const extractedJsonPage = ({ title, text }: Fields): WikiPage =>
   extractedPage(asText(title, '"title"'), asText(text, '"text"'));
 
 export async function* readExtractedPages(file: TextFile): AsyncGenerator<WikiPage> {
-  let open: { title: string; lines: string[]; line: number } | undefined;
+  let open: { title: string; lines: string[]; line: number; size: number } | undefined;
   yield* parseLines(file, (line) => {
     if (!open) {
       const title = /^<doc .*?title="(.*)">$/.exec(line.trim())?.[1];
-      if (title !== undefined) open = { title: decodeHTMLStrict(title), lines: [], line: file.line };
+      if (title !== undefined) open = { title: decodeHTMLStrict(title), lines: [], line: file.line, size: 0 };
       else if (/\S/.test(line)) throw new BadRow('this line is outside any <doc>', 'Remove it, or pass --format text');
     } else if (line.trim() === '</doc>') {
       const page = extractedPage(open.title, open.lines.join('\n'));
       open = undefined;
       return page;
+    } else if ((open.size += line.length + 1) > MAX_LINE_BYTES) {
+      throw tooLong({ file: file.name, line: open.line }, '<doc>', 'Check that it ends with </doc>');
     } else open.lines.push(line);
     return undefined;
   });

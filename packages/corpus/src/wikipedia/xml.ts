@@ -1,5 +1,5 @@
-import { type Document, InputError } from 'keplm/core';
-import type { TextFile } from 'keplm/ingest';
+import { type Document, InputError, MAX_NESTING, TOO_DEEP } from 'keplm/core';
+import { MAX_LINE_BYTES, type TextFile, tooLong } from 'keplm/ingest';
 import { SaxesParser } from 'saxes';
 import { type WikiPage, detached, pageTitle } from './page';
 import { type Namespaces, parseWikitext } from './wikitext';
@@ -33,11 +33,15 @@ export async function* readXmlPages(file: TextFile): AsyncGenerator<WikiPage> {
   const pages: WikiPage[] = [];
   let fields: Record<string, string> = {};
   let field: string | undefined;
+  let depth = 0;
+  /** Where the last element closed. The parser holds all that has come since. */
+  let closed = { line: 1, position: 0 };
   const parser = new SaxesParser({ xmlns: false });
   const append = (text: string): void => void (field && (fields[field] += text));
   parser.on('text', append);
   parser.on('cdata', append);
   parser.on('opentag', ({ name, attributes }) => {
+    if (++depth > MAX_NESTING) throw new InputError({ file: file.name, line: parser.line }, ...TOO_DEEP);
     if (name === 'page') fields = {};
     else if (name === 'redirect') fields.redirect = attributes.title;
     else if (name === 'namespace') fields.key = attributes.key;
@@ -45,6 +49,8 @@ export async function* readXmlPages(file: TextFile): AsyncGenerator<WikiPage> {
   });
   parser.on('closetag', ({ name }) => {
     field = undefined;
+    depth--;
+    closed = { line: parser.line, position: parser.position };
     if (name === 'page' && Number(fields.ns ?? 0) === 0) pages.push(wikiPage(fields, namespaces));
     if (name === 'namespace' && fields.namespace) {
       namespaces.set(fields.namespace.toLowerCase(), HIDDEN_NAMESPACES.has(fields.key) ? 'hidden' : 'shown');
@@ -54,8 +60,12 @@ export async function* readXmlPages(file: TextFile): AsyncGenerator<WikiPage> {
     const problem = `the XML is damaged or cut short (${cause.message.replace(/^[\d:]+ |\.$/g, '')})`;
     throw new InputError({ file: file.name, line: parser.line }, problem, 'Download or copy the file again', { cause });
   });
+  let written = 0;
   for await (const block of file.checkedBlocks()) {
-    parser.write(block.toString());
+    const text = block.toString();
+    parser.write(text);
+    if ((written += text.length) - closed.position > MAX_LINE_BYTES)
+      throw tooLong({ file: file.name, line: closed.line }, 'element', 'Check that its tags are closed');
     yield* pages.splice(0);
   }
   parser.close();

@@ -2,9 +2,9 @@
 // A word's id is the word, a sememe's is `English|中文`, and a sense's begins with `sense:`.
 import { createHash } from 'node:crypto';
 import type { GraphBatch } from 'keplm/core';
+import { MAX_NESTING } from 'keplm/core';
 import { BadRow, excerpt } from '../bad-row';
 import { Collector, type ReadContext, type Reader, readRows } from '../collector';
-import { MAX_NESTING } from '../limits';
 import type { TextFile } from '../text-file';
 
 /** A sememe, and its role in the definition. One that has no role is linked by `sememe`. */

@@ -14,7 +14,7 @@ const rdf = (name: 'readNTriples' | 'readTurtle'): Reader =>
     yield* (await import('./rdf'))[name](file, context);
   };
 
-export const TRIPLE_READERS = {
+const TRIPLE_READERS = {
   tsv: readTsv,
   csv: readCsv,
   jsonl: readJsonLines,

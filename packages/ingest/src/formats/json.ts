@@ -1,7 +1,15 @@
-import { type EntityText, type GraphBatch, InputError, KgError, formatBytes } from 'keplm/core';
+import {
+  type EntityText,
+  type GraphBatch,
+  InputError,
+  MAX_JSON_BYTES,
+  TOO_DEEP,
+  isObject,
+  jsonTooLarge,
+  nestsTooDeep,
+} from 'keplm/core';
 import { BadRow, excerpt } from '../bad-row';
 import { Collector, type ReadContext, type Reader, readRows } from '../collector';
-import { MAX_JSON_BYTES } from '../limits';
 import type { TextFile } from '../text-file';
 import { FIELDS, FIELD_NAMES, collectCells, columnNames } from './table';
 
@@ -9,10 +17,8 @@ type JsonObject = Record<string, unknown>;
 const SHORT_KEYS = [/^[hs]$/, /^[rp]$/, /^[to]$/];
 const RECORDS_PER_BATCH = 20_000;
 
-export const isObject = (value: unknown): value is JsonObject =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 export function parseJsonRow(row: string): unknown {
+  if (nestsTooDeep(row)) throw new BadRow(...TOO_DEEP);
   try {
     return JSON.parse(row);
   } catch (error) {
@@ -87,12 +93,11 @@ async function parseDocument(file: TextFile): Promise<unknown> {
   let size = 0;
   for await (const block of file.checkedBlocks(MAX_JSON_BYTES)) {
     blocks.push(block);
-    if ((size += block.length) > MAX_JSON_BYTES) {
-      const problem = `${file.name}: a JSON document may take ${formatBytes(MAX_JSON_BYTES)} at most`;
-      throw new KgError('KG_LIMIT', problem, 'Write it as JSON Lines, which has no limit');
-    }
+    if ((size += block.length) > MAX_JSON_BYTES)
+      throw jsonTooLarge(file.name, 'Write it as JSON Lines, which has no limit');
   }
   const text = Buffer.concat(blocks).toString();
+  if (nestsTooDeep(text)) throw new InputError({ file: file.name }, ...TOO_DEEP);
   try {
     return JSON.parse(text);
   } catch (cause) {

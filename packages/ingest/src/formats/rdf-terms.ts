@@ -1,10 +1,10 @@
 // How the store's plain strings stand as RDF terms, in both directions.
 
 /** An id that is no IRI is exported under this prefix, which an import takes off again. */
-export const ID_PREFIX = 'urn:keplm:';
+const ID_PREFIX = 'urn:keplm:';
 /** A comment that carries a row's flags, for which N-Triples has no place. */
 export const FLAGS_COMMENT = ' # keplm: ';
-export const XSD_STRING = 'http://www.w3.org/2001/XMLSchema#string';
+const XSD_STRING = 'http://www.w3.org/2001/XMLSchema#string';
 
 // eslint-disable-next-line no-control-regex
 const ABSOLUTE_IRI = /^[a-z][a-z0-9+.-]*:[^\x00-\x20<>"{}|^`\\]*$/i;

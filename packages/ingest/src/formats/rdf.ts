@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import { EventEmitter } from 'node:events';
-import { type GraphBatch, InputError } from 'keplm/core';
-import { DataFactory, Parser, type Quad, type Term } from 'n3';
+import { type GraphBatch, InputError, MAX_NESTING, TOO_DEEP } from 'keplm/core';
+import { DataFactory, Lexer, Parser, type Quad, type Term, type TokenCallback } from 'n3';
 import { BadRow } from '../bad-row';
 import { Collector, type Place, type ReadContext, type Reader, readRows } from '../collector';
 import { parseFlags } from '../flags';
+import { MAX_LINE_BYTES, tooLong } from '../limits';
 import type { TextFile } from '../text-file';
 import { FLAGS_COMMENT, annotate, iriToId } from './rdf-terms';
 
@@ -24,12 +25,17 @@ const TEXT_PREDICATES = new Map<string, 'name' | 'description' | 'alias'>([
  * A blank node's label means something only within its file. Scoping it by the file's first lines keeps two files'
  * nodes apart, and gives the same ids when a file is imported again.
  */
-function parserFor(file: TextFile, format: string): Parser {
+function parserFor(file: TextFile, format: string, lexer?: object): Parser {
   const lines = file.sample.filter((line) => /\S/.test(line));
   const scope = createHash('sha256').update(lines.join('\n')).digest('hex').slice(0, 8);
   let anonymous = 0;
   const blankNode = (name?: string) => DataFactory.blankNode(name ?? `${scope}-${anonymous++}`);
-  return new Parser({ format, blankNodePrefix: `${scope}_`, factory: { ...DataFactory, blankNode } });
+  return new Parser({
+    format,
+    blankNodePrefix: `${scope}_`,
+    factory: { ...DataFactory, blankNode },
+    ...(lexer && { lexer }),
+  });
 }
 
 function idOf(term: Term): string {
@@ -75,6 +81,20 @@ export const readNTriples: Reader = (file, context) => {
   });
 };
 
+/** Passes the tokens on, and stops at those that nest too deep. */
+function boundedLexer(file: string): object {
+  let depth = 0;
+  return {
+    tokenize: (input: EventEmitter, take: TokenCallback): void =>
+      new Lexer({ n3: false }).tokenize(input, (error, token) => {
+        if (/^[\])>]/.test(token?.type)) depth--;
+        else if (/^[[(<]/.test(token?.type) && ++depth > MAX_NESTING)
+          throw new InputError({ file, line: token.line }, ...TOO_DEEP);
+        take(error, token);
+      }),
+  };
+}
+
 /** A statement may span lines, so a syntax error cannot be skipped. */
 export async function* readTurtle(file: TextFile, context: ReadContext): AsyncGenerator<GraphBatch> {
   const found = new Collector(context);
@@ -84,7 +104,9 @@ export async function* readTurtle(file: TextFile, context: ReadContext): AsyncGe
   const input = new EventEmitter();
   const quads: Quad[] = [];
   let failure: (Error & { context?: { line?: number } }) | undefined;
-  parserFor(file, 'Turtle').parse(input, (error, quad) => (error ? (failure ??= error) : quad && quads.push(quad)));
+  parserFor(file, 'Turtle', boundedLexer(file.name)).parse(input, (error, quad) =>
+    error ? (failure ??= error) : quad && quads.push(quad),
+  );
 
   function* drain(): Generator<GraphBatch> {
     if (failure) {
@@ -97,8 +119,16 @@ export async function* readTurtle(file: TextFile, context: ReadContext): AsyncGe
     file.line = line;
     yield* found.flush();
   }
+  let pending = { line: 1, bytes: 0 };
   for await (const block of file.checkedBlocks()) {
     input.emit('data', block.toString());
+    if (quads.length > 0) pending = { line: file.line + 1, bytes: 0 };
+    else if ((pending.bytes += block.length) > MAX_LINE_BYTES)
+      throw tooLong(
+        { file: file.name, line: pending.line },
+        'statement',
+        'Check that the quotes from here on are closed',
+      );
     yield* drain();
   }
   input.emit('end');

@@ -5,6 +5,7 @@ import { CR, LF, type TextFile } from '../text-file';
 import type { Layout } from './table';
 
 const SPACE = 0x20;
+const QUOTE = 0x22;
 
 /**
  * Finds the fields of ordinary rows without making a string: this is the path that tens of millions of rows take.
@@ -78,6 +79,9 @@ export class RowScanner {
       const relationLength = (spans[filled + 3] = starts[relation + 1] - 1) - (spans[filled + 2] = starts[relation]);
       const tailLength = (spans[filled + 5] = starts[tail + 1] - 1) - (spans[filled + 4] = starts[tail]);
       if (headLength === 0 || relationLength === 0 || tailLength === 0) break;
+      const opensQuote =
+        block[starts[head]] === QUOTE || block[starts[relation]] === QUOTE || block[starts[tail]] === QUOTE;
+      if (opensQuote && block.subarray(row, at).includes('""')) break;
       filled += 6;
       row = at;
     }

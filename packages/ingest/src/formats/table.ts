@@ -3,6 +3,7 @@ import { InputError, KgError } from 'keplm/core';
 import { BadRow, excerpt } from '../bad-row';
 import type { Collector, ReadContext } from '../collector';
 import { parseFlags, unescapeField } from '../flags';
+import { MAX_TITLE_ROWS, isBlank } from './cells';
 
 export const FIELDS = ['head', 'relation', 'tail'] as const;
 
@@ -14,8 +15,6 @@ export const FIELD_NAMES = [
 ];
 const RELATION_FAILING_OTHERS = /^(type|label|edge)$/;
 const FLAG_NAMES = /^(flags|label|split)$/;
-/** How many rows may stand above a header. */
-const MAX_TITLE_ROWS = 10;
 
 export interface Layout {
   /** The columns of the head, the relation and the tail. */
@@ -28,7 +27,6 @@ export interface Layout {
   headerRow: number;
 }
 
-export const isBlank = (cells: string[]): boolean => cells.every((cell) => !/\S/.test(cell));
 const normalise = (cell: string): string => cell.trim().toLowerCase();
 
 /** Where the head, the relation and the tail are, by their usual names; -1 for one that is not named. */

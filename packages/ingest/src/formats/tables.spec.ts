@@ -63,10 +63,10 @@ describe('tables', () => {
     expect(await rowsOf('g.csv', 'split,head,relation,tail\ntest,a,r,b\n')).toEqual([['a', 'r', 'b', 'test']]);
   });
 
-  it('keeps quotes around every tab-separated field, and says how to remove them', async () => {
-    const { rows, notes } = await readFile('g.tsv', '"a"\t"r"\t"b"\n');
-    expect([rows, notes]).toEqual([[['"a"', '"r"', '"b"']], [expect.stringMatching(/--format csv/)]]);
-    expect(await rowsOf('g.tsv', '"a"\t"r"\t"b"\n', { format: 'csv' })).toEqual([TWO[0]]);
+  it("undoes a spreadsheet's quoting between tabs, unless told that the file is TSV", async () => {
+    expect(await rowsOf('g.tsv', '"a"\t"r"\t"b"\n')).toEqual([TWO[0]]);
+    expect(await rowsOf('g.tsv', '"a"\t"r"\t"b"\n', { format: 'tsv' })).toEqual([['"a"', '"r"', '"b"']]);
+    expect(await rowsOf('g.tsv', 'a\tr\t"5"" disk"\n')).toEqual([['a', 'r', '5" disk']]);
   });
 
   it('says which columns it leaves out', async () => {

@@ -1,24 +1,21 @@
 import type { GraphBatch } from 'keplm/core';
 import { Collector, type ReadContext } from '../collector';
 import type { TextFile } from '../text-file';
+import { isBlank, unquoted } from './cells';
 import { RowScanner } from './row-scanner';
-import { collectCells, findLayout, isBlank, pickCells } from './table';
+import { collectCells, findLayout, pickCells } from './table';
 
 const TAB = 0x09;
 
-/** Tab-separated triples. Quotes are ordinary characters. */
+/** Tab-separated triples. Quotes are ordinary characters, except where a spreadsheet has doubled them. */
 export async function* readTsv(file: TextFile, context: ReadContext): AsyncGenerator<GraphBatch> {
   const sample = file.sample.map((line) => line.split('\t'));
   const layout = findLayout(sample, file.name, context);
-  const filled = sample.flat().filter(Boolean);
-  if (filled.length > 0 && filled.every((cell) => /^".*"$/.test(cell))) {
-    context.note('the quotes around every field are kept as part of the names; pass --format csv to remove them');
-  }
   const header = layout.headerRow < 0 ? undefined : file.sample[layout.headerRow];
   const scanner = new RowScanner(file, layout, TAB);
   const found = new Collector(context);
   const parseOddRow = (row: string): void => {
-    const cells = row.split('\t');
+    const cells = row.split('\t').map(unquoted);
     if (file.line <= layout.headerRow + 1 || row === header || isBlank(cells)) return;
     collectCells(pickCells(cells, layout, 'tab', context), found, context);
   };

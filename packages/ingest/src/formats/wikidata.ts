@@ -1,8 +1,8 @@
 // Wikidata's JSON dump: an array with one entity on each line.
-import type { EntityText } from 'keplm/core';
+import { type EntityText, isObject } from 'keplm/core';
 import { BadRow } from '../bad-row';
 import { type Reader, readRows } from '../collector';
-import { isObject, parseJsonRow } from './json';
+import { parseJsonRow } from './json';
 
 const INSTANCE_OF = 'P31';
 /** Labels that hold for every language which has none of its own. */

@@ -1,10 +1,10 @@
 // Finds the columns that a task reads, and gives each row's fields by their roles.
 import { InputError } from 'keplm/core';
-import { excerpt } from 'keplm/ingest';
+import { columnKey, excerpt } from 'keplm/ingest';
 import { flagOf } from 'keplm/trainer';
 import type { FileLayout } from '../settings';
 import { badRecord, type Origin, type Source } from './source';
-import { columnKey, tableOf, type Cells, type Table } from './table';
+import { tableOf, type Cells, type Table } from './table';
 
 export interface Role {
   /** The setting that names its column. */
@@ -152,7 +152,10 @@ function findColumns<Name extends string>(
   });
   fill(({ usual, numbered }) => {
     const named = usual.map((name) => keys.indexOf(columnKey(name))).find(isFree);
-    return named === undefined ? keys.flatMap((key, at) => (numbered?.test(key) ? [at] : [])) : [named];
+    if (named !== undefined) return [named];
+    // A label counts the choices by their names, wherever their columns stand.
+    const found = keys.flatMap((key, at) => (numbered?.test(key) ? [at] : []));
+    return found.sort((a, b) => keys[a].localeCompare(keys[b], 'en', { numeric: true }));
   });
   if (!names && columns.every((found) => !found)) {
     const guessed = guess?.(rows, width);

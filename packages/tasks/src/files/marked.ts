@@ -1,7 +1,6 @@
 // Texts with one marked mention or two: for typing and for relations.
-import type { TextSpan } from 'keplm/core';
+import { type TextSpan, isObject } from 'keplm/core';
 import { readDocuments } from 'keplm/corpus';
-import { isObject } from 'keplm/ingest';
 import type { Example } from '../task';
 import { GROUP, ID, LABEL, readRows, TEXT, type Row } from './columns';
 import { badRecord, stringIndex, type Origin, type Source } from './source';
@@ -41,7 +40,7 @@ function untag(tagged: string, count: number, at: Origin): Pick<MarkedText, 'tex
 function spanOf(row: Row<'text' | 'start' | 'end'>): Pick<MarkedText, 'text' | 'marks'> {
   const text = row.text('text');
   const offsets = [row.value('start'), row.value('end')];
-  const [start, end] = offsets.map((offset) => (/^\d+$/.test(offset) ? stringIndex(text, Number(offset)) : NaN));
+  const [start, end] = offsets.map((offset) => (/^\d+(\.0+)?$/.test(offset) ? stringIndex(text, Number(offset)) : NaN));
   if (start < end && end <= text.length) return { text, marks: [{ start, end }] };
   const remedy = 'Count characters from 0, with the end just after the mention';
   throw badRecord(row.at, `the text has no stretch from ${offsets.join(' to ')}`, remedy);

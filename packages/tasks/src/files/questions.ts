@@ -1,6 +1,6 @@
 // Questions whose answers are stretches of a passage: SQuAD's JSON, or a record or row for each.
-import type { TextSpan } from 'keplm/core';
-import { excerpt, isObject } from 'keplm/ingest';
+import { type TextSpan, isObject } from 'keplm/core';
+import { excerpt } from 'keplm/ingest';
 import type { Example } from '../task';
 import { GROUP, ID, LABEL, PASSAGE, QUESTION, readRows } from './columns';
 import { badRecord, stringIndex, type JsonRow, type Origin, type Source } from './source';

@@ -1,5 +1,5 @@
-import { InputError, KgError, type SourceLocation } from 'keplm/core';
-import { isObject, openTextFile, readJsonRecords, type Line } from 'keplm/ingest';
+import { InputError, KgError, type SourceLocation, isObject } from 'keplm/core';
+import { holdsJson, openTextFile, readJsonRecords, type Line } from 'keplm/ingest';
 import type { FileLayout, TaskSettings } from '../settings';
 
 export interface Origin extends SourceLocation {
@@ -52,9 +52,10 @@ export async function openSource(path: string, request: ReadRequest): Promise<So
   };
   try {
     const start = text.sample.join('\n').trimStart();
-    if (JSON_START.test(start)) {
+    if (JSON_START.test(start) || holdsJson(path)) {
       const records: JsonRow[] = (source.records = []);
-      for await (const { value, line } of readJsonRecords(text, start.startsWith('[') ? 1 : 0)) {
+      for await (const { value, line, bytes } of readJsonRecords(text)) {
+        characters += bytes;
         const at = { file, line, record: records.length + 1 };
         if (!isObject(value)) throw badRecord(at, 'this is not a JSON object', 'Write each example as one');
         checkSize(records.push({ at, value }));

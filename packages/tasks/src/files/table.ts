@@ -1,6 +1,16 @@
 // Turns a file into rows of cells, whether it is tab-separated, CSV or JSON records.
 import { parse, type CsvError } from 'csv-parse/sync';
-import { isBlank, SEPARATORS, swallowedRows, type Line } from 'keplm/ingest';
+import {
+  isBlank,
+  MAX_TITLE_ROWS,
+  quotesEveryCell,
+  SEPARATOR_LINE,
+  SEPARATORS,
+  swallowedRows,
+  UNCLOSED_QUOTE,
+  unquoted,
+  type Line,
+} from 'keplm/ingest';
 import { badRecord, type Origin, type Source } from './source';
 
 export interface Cells {
@@ -20,27 +30,14 @@ interface TextCells extends Cells {
   cells: string[];
 }
 
-const MAX_TITLE_ROWS = 10;
 const SAMPLE_LINES = 200;
-/** Excel's way to name the separator, on a line of its own. */
-const SEPARATOR_LINE = /^sep=.$/i;
-const UNCLOSED_QUOTE = [
-  'a quote in this row is never closed',
-  'Put the field in quotes, and double each quote in it',
-] as const;
-
-/** `Text A`, `text_a` and `textA` all name one column. */
-export const columnKey = (name: string): string => name.toLowerCase().replace(/[\s_"-]/g, '');
-
-/** Undoes a spreadsheet's quoting of a cell that has quotes in it, which no other text resembles. */
-const unquoted = (cell: string): string =>
-  /^"[^"]*(""[^"]*)+"$/.test(cell) ? cell.slice(1, -1).replaceAll('""', '"') : cell;
 
 function parseCsv(lines: readonly Line[], delimiter: string, file: string): TextCells[] {
   const rows: TextCells[] = [];
   let line = lines[0].line;
+  const unclosed = (): Error => badRecord({ file, line }, UNCLOSED_QUOTE.problem, UNCLOSED_QUOTE.remedy);
   const take = (cells: string[]): null => {
-    if (cells.some(swallowedRows)) throw badRecord({ file, line }, ...UNCLOSED_QUOTE);
+    if (cells.some(swallowedRows)) throw unclosed();
     rows.push({ at: { file, line }, cells });
     line += cells.join('').split('\n').length;
     return null;
@@ -55,7 +52,7 @@ function parseCsv(lines: readonly Line[], delimiter: string, file: string): Text
   try {
     parse(lines.map(({ text }) => text).join('\n'), { ...options, on_record: take });
   } catch (error) {
-    throw (error as CsvError).code === 'CSV_QUOTE_NOT_CLOSED' ? badRecord({ file, line }, ...UNCLOSED_QUOTE) : error;
+    throw (error as CsvError).code === 'CSV_QUOTE_NOT_CLOSED' ? unclosed() : error;
   }
   return rows;
 }
@@ -92,10 +89,7 @@ function textTable(
   if (lines.length === 0) return { rows: [] };
   const delimiter = separatorOf(sample, file, isHeader);
   // Between tabs a quote is an ordinary character, unless every field has them.
-  const quoting =
-    delimiter === '\t'
-      ? sample.filter((line) => /^"[^\t]*"(\t"[^\t]*")+$/.test(line)).length > sample.length / 2
-      : delimiter;
+  const quoting = delimiter === '\t' ? sample.filter(quotesEveryCell).length > sample.length / 2 : delimiter;
   const parsed = quoting
     ? parseCsv(lines, delimiter!, file)
     : lines.map(({ text, line }) => ({

@@ -12,6 +12,8 @@ export interface TaggedSentence extends Example {
 }
 
 const TAG = /^(O|[BIES]-\S+)$/;
+/** The rows under it also end with a space and a tag. */
+const CSV_HEADER = /^[\w"]+[,;](.*[,;])? ?"?(ner_tags|tags|ner|labels?)\b/i;
 const SAMPLE_LINES = 200;
 const DOCUMENT_START = '-DOCSTART-';
 const SPACES = /[ \t]+/;
@@ -29,12 +31,13 @@ function checkTag(tag: string, at: Origin): string {
 
 /** Whether the lines are a word each, with its tag last or, if no tags are needed, alone. */
 function isConll({ lines, layout, labelled }: Source): boolean {
+  if (CSV_HEADER.test(lines[0]?.text ?? '')) return false;
   const rows = lines.slice(0, SAMPLE_LINES).map(({ text }) => fieldsOf(text));
   const filled = rows.filter(({ length }) => length > 0);
   const tagAt = Number(layout.labelColumn ?? 0) - 1;
   const isWord = (fields: string[]): boolean =>
     !fields[0].includes(' ') &&
-    (fields.length > 1 ? TAG.test(fields.at(tagAt) ?? '') : !labelled && rawWords(fields[0]).length === 1);
+    (fields.length > 1 ? TAG.test(fields.at(tagAt)?.trim() ?? '') : !labelled && rawWords(fields[0]).length === 1);
   return filled.filter(isWord).length > filled.length / 2;
 }
 

@@ -81,13 +81,13 @@ export class JointHead implements Head<Candidates, JointFeeds, Weights> {
   private readonly blocks: Block[];
   private readonly classifiers: ByStage<Linear>;
   private readonly dropoutRate: number;
-  private readonly longest: number;
+  private readonly maxLength: number;
 
   constructor({ backbone, settings, random }: TaskParts, classCounts: ByStage<number>) {
     const { encoder, width } = backbone;
     const rate = (this.dropoutRate = encoder.bert.dropout.hidden);
     const inputs = { tags: width, types: SPAN_WIDTH, relations: PAIR_HIDDEN };
-    this.longest = settings.maxLength;
+    this.maxLength = settings.maxLength;
     this.mentions = new SpanEncoder('head.mentions', width, rate);
     this.contexts = new SpanEncoders('head.contexts', width, rate);
     this.blocks = [SPAN_WIDTH, PAIR_HIDDEN].map((to, at) => new Block(`head.pairs.${at}`, SPAN_WIDTH, to, rate));
@@ -120,12 +120,11 @@ export class JointHead implements Head<Candidates, JointFeeds, Weights> {
       }
       mentionSpans.push(...data.mentions.map((span) => ({ ...span, states })));
     }
-    const mentions = layOutSpans(mentionSpans, this.longest, USUAL_SPANS.mentions * slots.reads);
-    const contexts = layOutSpans(
-      contextSpans,
-      this.longest,
-      Math.max(pairs.length, USUAL_SPANS.contexts * slots.reads),
-    );
+    // A sentence in several windows has longer spans. Rounding keeps the shapes few.
+    const words = Math.max(1, ...items.map(({ data }) => data.classes.tags.length));
+    const longest = this.maxLength * Math.ceil(words / this.maxLength);
+    const mentions = layOutSpans(mentionSpans, longest, USUAL_SPANS.mentions * slots.reads);
+    const contexts = layOutSpans(contextSpans, longest, Math.max(pairs.length, USUAL_SPANS.contexts * slots.reads));
     const sizes = { tags: slots.reads, types: mentions.spans.shape[0], relations: contexts.spans.shape[0] };
     const parts = pairs.map(({ mentions: [first, second], contexts: around }) => {
       const [left, middle, right] = around.map((context) => sizes.types + context);

@@ -25,7 +25,7 @@ const CHOICES = {
 function answerOf(row: Row<'label'>, choices: string[]): number {
   const label = row.value('label');
   const letter = /^[a-h]$/i.test(label) ? label.toUpperCase().charCodeAt(0) - 'A'.charCodeAt(0) : undefined;
-  const answer = /^\d+$/.test(label) ? Number(label) : (letter ?? choices.indexOf(label));
+  const answer = /^\d+(\.0+)?$/.test(label) ? Number(label) : (letter ?? choices.indexOf(label));
   if (answer >= 0 && answer < choices.length) return answer;
   throw badRecord(
     row.at,

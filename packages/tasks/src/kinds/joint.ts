@@ -2,12 +2,13 @@ import { KgError, type TextSpan } from 'keplm/core';
 import { labelSetMetrics, spanMetrics, taggedSpans } from 'keplm/evaluation';
 import type { Metrics } from 'keplm/trainer';
 import { readRelated, type Extraction, type RelatedSentence } from '../files/related';
+import { badRecord } from '../files/source';
 import { JointHead, OUTPUT, STAGES, type ByStage, type Candidates } from '../heads/joint-head';
 import { labelsIn, sortedLabels } from '../labels';
 import type { TaskSettings } from '../settings';
 import { groupBy } from '../split';
 import type { DecodingContext, Item, Scored, TaskKind } from '../task';
-import { joinWords, splitWords, type SplitWords } from './words';
+import { joinWords, splitWords, wordWindows, type SplitWords } from './words';
 
 interface JointSettings extends TaskSettings {
   entityTypes: string[];
@@ -15,7 +16,7 @@ interface JointSettings extends TaskSettings {
   pairClasses: string[];
 }
 
-/** `shown` lists the words that have states: those with a piece, up to the length. */
+/** `shown` lists the words that have states: those with a piece. */
 type SentenceData = Candidates & { shown: number[] };
 type ScoredSentence = Scored<RelatedSentence, SentenceData>;
 type Likely<Of> = Of & { probability: number };
@@ -24,6 +25,8 @@ type Found = { [Key in keyof Extraction]: Likely<Extraction[Key][number]>[] };
 const TAGS = ['O', 'B', 'I', 'E', 'S'];
 /** In mentions. It keeps the pairs of a long list of names from growing as its square. */
 const FARTHEST_PAIR = 24;
+/** A sentence is one pass, and each of its pairs reads all its words. */
+const MOST_TOKENS = 2048;
 
 /** By `earlier later`, the indexes of two entities: their class, where they have a relation. */
 function pairClassesOf({ relations }: Extraction): Map<string, string> {
@@ -148,12 +151,15 @@ export const joint: TaskKind<RelatedSentence, SentenceData> = {
     const extracted = new WeakMap<ScoredSentence, Found>();
 
     function itemOf(example: RelatedSentence, text: SplitWords): Item<SentenceData> {
-      const frame = framer.whole([text]);
-      const [shift, room] = [frame.sources.findIndex(Boolean), framer.room(1)];
-      const shown = text.firsts.flatMap((first, word) => (first >= 0 && first < room ? [word] : []));
+      const { length } = text.pieces;
+      if (length > MOST_TOKENS)
+        throw badRecord(example.at, `the sentence has ${length} tokens, and the limit is ${MOST_TOKENS}`, 'Divide it');
+      const windows = wordWindows(framer, text);
+      const [frames, shown] = [windows.map(({ frame }) => frame), windows.flatMap(({ words }) => words)];
+      frames[0].read.unshift(0);
       const data = candidatesOf(example, shown, settings);
-      const read = [0, ...shown.map((word) => shift + text.firsts[word])];
-      return { frames: [{ ...frame, read }], rows: shown.length + data.mentions.length + data.pairs.length, data };
+      const rows = shown.length + data.mentions.length + data.pairs.length;
+      return { frames, rows, windowed: frames.length > 1, data };
     }
 
     async function extract(

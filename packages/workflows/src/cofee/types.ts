@@ -1,8 +1,7 @@
 // Where CoFEE's coarse types come from: gazetteers, or else the entities' own.
 import { createHash } from 'node:crypto';
 import { InputError, KgError, silentReporter, type Document, type JobControl } from 'keplm/core';
-import { StringTable, withRoom } from 'keplm/corpus';
-import { readLines } from 'keplm/ingest';
+import { readNames, StringTable, withRoom } from 'keplm/corpus';
 import { splitTyped, stopIfAborted } from 'keplm/tasks';
 import type { List, TypeOf } from 'keplm/zoo';
 
@@ -20,6 +19,9 @@ export interface Gazetteers extends Types {
 /** A corpus that comes as words has spaces where a name has none, as in "St . Louis". */
 const keyOf = (name: string): string => name.normalize('NFKC').toLowerCase().replace(/\s/g, '');
 
+/** What follows a tab is a further column, such as a count. */
+const nameIn = (line: string): string => line.trimStart().split('\t', 1)[0];
+
 /** Each is `TYPE=FILE`, with a name a line. A name has the type of the first file that holds it. */
 export async function readGazetteers(
   gazetteers: readonly string[],
@@ -31,10 +33,9 @@ export async function readGazetteers(
   let types: Int32Array = new Int32Array(0);
   for (const [name, file] of given) {
     const type = names.indexOf(name);
-    for await (const { text } of readLines(file, { encoding })) {
+    for await (const listed of readNames(file, encoding, nameIn)) {
       stopIfAborted(signal);
-      // What follows a tab is a further column, such as a count.
-      const key = keyOf(text.trimStart().split('\t', 1)[0]);
+      const key = keyOf(listed);
       if (key === '' || keys.indexOf(key) >= 0) continue;
       const place = keys.intern(key);
       (types = withRoom(types, place + 1))[place] = type;

@@ -37,6 +37,8 @@ export interface EasyNlpOptions extends Omit<TrainingJob, 'out' | 'checkpointEve
   outputs?: string;
   output_schema?: string;
   append_cols?: string;
+  /** Leaves a field of `outputs` that begins like a spreadsheet formula as it is. */
+  raw?: boolean;
   /** `key=value` items between white space. */
   user_defined_parameters?: string;
 }

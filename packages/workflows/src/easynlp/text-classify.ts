@@ -3,7 +3,7 @@ import { mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { InputError } from 'keplm/core';
 import { writeAtomically } from 'keplm/engine';
-import { readLines } from 'keplm/ingest';
+import { asSpreadsheetText, readLines } from 'keplm/ingest';
 import type { FileLayout } from 'keplm/tasks';
 import type { Metrics } from 'keplm/trainer';
 import { evaluateTask } from '../tasks/evaluate-task';
@@ -128,10 +128,12 @@ export async function predictClasses(options: EasyNlpOptions): Promise<Predicted
     rows.set(line, cells);
   }
   const { predictions } = await predictTask(request);
+  const asCell = options.raw ? String : asSpreadsheetText;
   const lines = predictions.map((prediction) => {
     const cells = rows.get(prediction.line)!;
     const fields = resultsOf(prediction, labels, cells[schema.indexOf('id')]);
-    return `${[...results.map((name) => fields[name]), ...appended.map((column) => cells[column])].join('\t')}\n`;
+    [fields.predictions, fields.id] = [asCell(fields.predictions), asCell(fields.id)];
+    return `${[...results.map((name) => fields[name]), ...appended.map((column) => asCell(cells[column]))].join('\t')}\n`;
   });
   await mkdir(dirname(out), { recursive: true });
   await writeAtomically(out, lines);

@@ -1,4 +1,4 @@
-import { KgError, type JobControl } from 'keplm/core';
+import type { JobControl } from 'keplm/core';
 import { loadEncoder } from 'keplm/encoder';
 import { ENTITY_BERT, EntityBertBackbone, readEntityAttention } from 'keplm/zoo';
 import type { BackboneKind } from '../tasks/backbones';
@@ -17,9 +17,5 @@ async function open(source: string, control: JobControl): Promise<EntityBertBack
 export const entityBertBackbone: BackboneKind<EntityBertRequest> = {
   recognises: isEntityBert,
   create: (source, _request, _random, control) => open(source, control),
-  async load(run, { store, ...control }) {
-    if (store !== undefined)
-      throw new KgError('KG_USAGE', `The run at ${run.folder} reads no graph`, 'Leave out --store');
-    return open(run.path('encoder'), control);
-  },
+  load: (run, control) => open(run.path('encoder'), control),
 };

@@ -1,4 +1,4 @@
-import { KgError, type JobControl, type Random } from 'keplm/core';
+import type { JobControl, Random } from 'keplm/core';
 import { loadEncoder } from 'keplm/encoder';
 import type { Backbone, TaskSettings } from 'keplm/tasks';
 import type { Run } from 'keplm/trainer';
@@ -21,9 +21,7 @@ export const adapterBackbone = {
     return new AdapterBackbone(encoder, adapters, request.fusion).startFusion(random);
   },
 
-  async load(run: Run<TaskSettings>, { store, ...control }: JobControl & { store?: string }): Promise<Backbone> {
-    if (store !== undefined)
-      throw new KgError('KG_USAGE', `The run at ${run.folder} reads no graph`, 'Leave out --store');
+  async load(run: Run<TaskSettings>, control: JobControl): Promise<Backbone> {
     const encoder = await loadEncoder(run.path('encoder'), control);
     const { adapters: shapes, fusion } = run.settings.backbone as AdapterBackboneSettings;
     const adapters = shapes.map((shape, at) => new Adapter(adapterName(at), encoder.bert.config, shape));

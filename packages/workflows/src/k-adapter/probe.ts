@@ -7,9 +7,9 @@ import { KgError, Random, silentReporter, type JobControl } from 'keplm/core';
 import { parametersOf, trainingMemory, usualLearningRate, type ClozeOptions, type Encoder } from 'keplm/encoder';
 import type { Device } from 'keplm/engine';
 import { claimMemory, Run, train } from 'keplm/trainer';
-import { AdapterBackbone, freezeModule, FusedLmHead, weightsFingerprint } from 'keplm/zoo';
+import { AdapterBackbone, freezeModule, FusedLmHead, passShapeOf, weightsFingerprint } from 'keplm/zoo';
 import { Corpus } from '../corpus';
-import { mlmMethod, passShape, type MlmSettings } from '../mlm/method';
+import { mlmMethod, type MlmSettings } from '../mlm/method';
 import { loadFrozenAdapters } from './adapter-runs';
 
 export interface AdapterProbe {
@@ -56,7 +56,7 @@ async function fit(
     .slice(0, 16);
   const defaults = fittingSettings(encoder);
   const run = await Run.plan({ out, resume: true, kind: 'adapter-probe', fingerprint, defaults, given: { steps } });
-  const { model, step } = trainingMemory(encoder, passShape(run.settings));
+  const { model, step } = trainingMemory(encoder, passShapeOf(run.settings));
   // The frozen encoder takes a quarter of what training it would, and keeps nothing for the backward pass.
   claimMemory({ model: model / 3, pass: step / 2, runtime: RUNTIME_BYTES }, 'Use a smaller encoder', reporter);
 

@@ -60,4 +60,4 @@ async function load(
   return new KBertBackbone(await loadEncoder(run.path('encoder'), control), facts, settings);
 }
 
-export const kBertBackbone = { create, load };
+export const kBertBackbone = { readsGraph: true, create, load };

@@ -1,4 +1,4 @@
-import { KgError, type JobControl } from 'keplm/core';
+import type { JobControl } from 'keplm/core';
 import { EntityVocabulary, isLuke, loadLuke, LukeBackbone } from 'keplm/zoo';
 import type { BackboneKind } from '../tasks/backbones';
 
@@ -13,9 +13,5 @@ const open = async (encoder: string, control: JobControl): Promise<LukeBackbone>
 export const lukeBackbone: BackboneKind<LukeRequest> = {
   recognises: isLuke,
   create: (encoder, _request, _random, control) => open(encoder, control),
-  async load(run, { store, ...control }) {
-    if (store !== undefined)
-      throw new KgError('KG_USAGE', `The run at ${run.folder} reads no graph`, 'Leave out --store');
-    return open(run.path('encoder'), control);
-  },
+  load: (run, control) => open(run.path('encoder'), control),
 };

@@ -1,6 +1,6 @@
-import { InputError } from 'keplm/core';
+import { InputError, isObject } from 'keplm/core';
 import type { Linker } from 'keplm/corpus';
-import { excerpt, isObject, openTextFile, readJsonRecords } from 'keplm/ingest';
+import { excerpt, openTextFile, readJsonRecords } from 'keplm/ingest';
 import type { PhraseMapping } from 'keplm/zoo';
 
 /** Reads a table of phrases as `extractFacts` writes it, after someone has edited it. */
@@ -9,7 +9,7 @@ export async function readPhraseFile(path: string, linker: Linker): Promise<Phra
   const mappings = new Map<string, PhraseMapping>();
   const file = await openTextFile(path);
   try {
-    for await (const { value, line } of readJsonRecords(file, 0)) {
+    for await (const { value, line } of readJsonRecords(file)) {
       const at = { file: file.name, line };
       const { phrase: written, relation, reversed = false } = isObject(value) ? value : {};
       if (typeof written !== 'string' || typeof relation !== 'string' || typeof reversed !== 'boolean') {

@@ -1,38 +1,18 @@
 import * as tf from '@tensorflow/tfjs';
 import { KgError, Random, silentReporter, type JobControl } from 'keplm/core';
-import {
-  maskPassages,
-  parametersOf,
-  saveEncoder,
-  type BatchShape,
-  type Encoder,
-  type MaskedBatch,
-  type TextList,
-} from 'keplm/encoder';
+import { maskPassages, parametersOf, saveEncoder, type Encoder, type MaskedBatch, type TextList } from 'keplm/encoder';
 import type { Device } from 'keplm/engine';
-import type { Method, Run, TrainingSettings } from 'keplm/trainer';
+import type { Method, Run } from 'keplm/trainer';
+import { passShapeOf, type LinkedSettings } from 'keplm/zoo';
 import { shuffled, slice } from './order';
 
-export interface MlmSettings extends TrainingSettings {
-  /** The length of a packed row. A longer passage is read in several pieces. */
-  maxLength: number;
-  /** Tokens in one pass through the encoder. A step adds up the gradients of as many passes as its passages fill. */
-  batchTokens: number;
+/** A passage that is longer than `maxLength` is read in several pieces. */
+export interface MlmSettings extends LinkedSettings {
   /** Hide all the tokens of a word together. */
   wholeWord: boolean;
-  /** In place of the config's rates. */
-  dropout?: number;
-  weightDecay: number;
-  /** The largest joint norm of a step's gradients. 0 does not clip. */
-  clipNorm: number;
 }
 
 const VALIDATED_AT_ONCE = 512;
-
-export const passShape = ({ batchTokens, maxLength: length }: MlmSettings): BatchShape => ({
-  rows: Math.max(1, Math.round(batchTokens / length)),
-  length,
-});
 
 /** Masked language modelling (Devlin et al., 2019), with fresh masks each time a passage is seen. */
 export function mlmMethod(
@@ -47,7 +27,7 @@ export function mlmMethod(
   bert.densePositions = true;
   const head = encoder.ensureMaskedLmHead(new Random(seed), reporter);
   const mask = (passages: string[], random: Random): ReturnType<typeof maskPassages> =>
-    maskPassages(passages, tokenizer, passShape(run.settings), random, wholeWord);
+    maskPassages(passages, tokenizer, passShapeOf(run.settings), random, wholeWord);
   const scoring = device.compile<MaskedBatch, 'loss'>((batch) => ({ loss: tf.reshape(head.loss(batch), [1]) }));
 
   /** The same tokens are hidden each time, so that validations compare. */

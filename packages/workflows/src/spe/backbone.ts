@@ -1,4 +1,3 @@
-import { KgError } from 'keplm/core';
 import { loadEncoder } from 'keplm/encoder';
 import { SpanBackbone } from 'keplm/tasks';
 import type { BackboneKind } from '../tasks/backbones';
@@ -17,9 +16,5 @@ export const speBackbone: BackboneKind<SpeRequest> = {
     return new SpanBackbone(encoder, await readSpanEncoders(source, encoder, control));
   },
 
-  async load(run, { store, ...control }) {
-    if (store !== undefined)
-      throw new KgError('KG_USAGE', `The run at ${run.folder} reads no graph`, 'Leave out --store');
-    return new SpanBackbone(await loadEncoder(run.path('encoder'), control));
-  },
+  load: async (run, control) => new SpanBackbone(await loadEncoder(run.path('encoder'), control)),
 };

@@ -134,6 +134,15 @@ describe('the joint task', () => {
     ]);
   });
 
+  it('gives every word of a sentence a state, in windows where it is longer than --max-length', async () => {
+    const long = record('Cy Young', 'saw '.repeat(60).trim(), 'Rome', ['person', 'place'], [went]);
+    const data = scratchFile('long.json', JSON.stringify([long]));
+    const settings = { maxLength: 16, steps: 25, lr: 1e-3, dropout: 0, batchSize: 1 };
+    const result = await finetune({ ...options, ...settings, train: data, valid: data, encoder, out: newPath() });
+    expect(result.counts.train).toMatchObject({ cut: 0, windowed: 1 });
+    expect(result.validation).toMatchObject({ entityF1: 1, relationF1: 1 });
+  });
+
   it('starts both span encoders and the pair encoder from an SPE run, and then trains them apart', async () => {
     const file = join(learned.encoder, 'span_encoders.safetensors');
     const start = () =>

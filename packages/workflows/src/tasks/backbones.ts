@@ -21,6 +21,8 @@ export interface BackboneInputs extends JobControl {
 export interface BackboneKind<Request> {
   /** Whether a model with this `config.json` has parts of this kind, and so is fine-tuned with them by default. */
   recognises?(config: Record<string, unknown>): boolean;
+  /** Whether it reads `store` when it is loaded. */
+  readsGraph?: boolean;
   /** For training, from a hub name, a folder or a run. `random` is for new parameters. */
   create(encoder: string, request: Request, random: Random, control: JobControl): Promise<Backbone>;
   /** From `run.settings.backbone` and the files that it saved. The run's values are then read into its parameters. */
@@ -35,11 +37,7 @@ const BACKBONES: { [Kind in BackboneRequest['kind']]: BackboneKind<Extract<Backb
   spe: speBackbone,
   plain: {
     create: async (encoder, _request, _random, control) => new PlainBackbone(await loadEncoder(encoder, control)),
-    async load(run, { store, ...control }) {
-      if (store !== undefined)
-        throw new KgError('KG_USAGE', `The run at ${run.folder} reads no graph`, 'Leave out --store');
-      return new PlainBackbone(await loadEncoder(run.path('encoder'), control));
-    },
+    load: async (run, control) => new PlainBackbone(await loadEncoder(run.path('encoder'), control)),
   },
 };
 
@@ -68,5 +66,9 @@ export async function createBackbone(
   return backbone;
 }
 
-export const loadBackbone = (run: Run<TaskSettings>, inputs: BackboneInputs): Promise<Backbone> =>
-  kindOf(run.settings.backbone.kind).load(run, inputs);
+export async function loadBackbone(run: Run<TaskSettings>, inputs: BackboneInputs): Promise<Backbone> {
+  const kind = kindOf(run.settings.backbone.kind);
+  if (inputs.store !== undefined && !kind.readsGraph)
+    throw new KgError('KG_USAGE', `The run at ${run.folder} reads no graph`, 'Leave out --store');
+  return kind.load(run, inputs);
+}

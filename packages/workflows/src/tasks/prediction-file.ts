@@ -3,6 +3,7 @@ import { dirname } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { stringify } from 'csv-stringify/sync';
 import { writeAtomically } from 'keplm/engine';
+import { asSpreadsheetText } from 'keplm/ingest';
 import type { TaskPrediction } from './predict-task';
 
 /** The prediction alone, on one line. */
@@ -16,10 +17,10 @@ export const isBare = (file: string): boolean => /\.(txt|tsv|csv)(\.gz)?$/i.test
 
 function lineOf(prediction: TaskPrediction, file: string): string {
   if (!isBare(file)) return `${JSON.stringify(prediction)}\n`;
-  if (!/\.csv(\.gz)?$/i.test(file)) return `${bare(prediction)}\n`;
+  if (/\.txt(\.gz)?$/i.test(file)) return `${bare(prediction)}\n`;
   // An answer is the user's own text, and must not become a formula in a spreadsheet.
-  const cell = bare(prediction);
-  return stringify([[cell]], { escape_formulas: Number.isNaN(Number(cell)), quoted_empty: true });
+  const cell = asSpreadsheetText(bare(prediction));
+  return /\.csv(\.gz)?$/i.test(file) ? stringify([[cell]], { quoted_empty: true }) : `${cell}\n`;
 }
 
 export async function writePredictions(predictions: readonly TaskPrediction[], file: string): Promise<void> {

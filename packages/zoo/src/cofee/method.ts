@@ -26,7 +26,7 @@ export interface CofeeParts {
   device: Device;
 }
 
-export const COFEE_STAGES = ['anchors', 'types', 'clusters'] as const;
+const COFEE_STAGES = ['anchors', 'types', 'clusters'] as const;
 const [ANCHORS, TYPES, CLUSTERS] = COFEE_STAGES.keys();
 
 const ANCHOR_QUERIES = { chinese: '所有实体', other: 'All entities' };

@@ -3,7 +3,7 @@ import type { Document } from 'keplm/core';
 import { parametersOf, type Bert, type Encoder, type MaskedLmHead } from 'keplm/encoder';
 import { crossEntropy, type Device, type Tensors } from 'keplm/engine';
 import type { Metrics } from 'keplm/trainer';
-import { epochsOver, heldOutSums, type LinkedMethod, type List } from '../shared';
+import { epochsOver, heldOutSums, isRight, type LinkedMethod, type List } from '../shared';
 import { BatchBuilder, type DkplmBatch, type EncodedTokens } from './batches';
 import type { KnowledgeForm, Targets } from './form';
 import type { DkplmSettings } from './settings';
@@ -26,9 +26,6 @@ function readStates(bert: Bert, { masked, spanTokens }: TextTensors, embedded: t
   const states = bert.runLayers(embedded, masked.inputs.mask, { read: tf.concat([masked.positions, spanTokens]) });
   return tf.split(states, [masked.positions.shape[0], spanTokens.shape[0]]);
 }
-
-const isRight = (logits: tf.Tensor, labels: tf.Tensor): tf.Tensor =>
-  tf.cast(tf.equal(tf.argMax(logits, 1), labels), 'float32');
 
 export interface DkplmParts<Fact, Feed extends Targets> {
   encoder: Encoder;

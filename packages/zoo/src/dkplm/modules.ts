@@ -3,11 +3,10 @@ import * as tf from '@tensorflow/tfjs';
 import type { Random } from 'keplm/core';
 import { LayerNorm, Linear, parametersOf, type EncoderConfig, type Module } from 'keplm/encoder';
 import { gelu } from 'keplm/engine';
+import { MASKED } from '../shared';
 
 /** They have far more to learn than the pretrained layers. */
 const RATE_SCALE = 10;
-/** Enough to make a softmax weight exactly zero. */
-const MASKED = 1e9;
 /** About that of a pretrained word table, so that a pseudo token does not drown its position. */
 export const WORD_DEVIATION = 0.05;
 

@@ -11,7 +11,7 @@ import {
 } from 'keplm/encoder';
 import { crossEntropy, gelu, linear, Parameter, type Device, type Tensors } from 'keplm/engine';
 import type { Metrics } from 'keplm/trainer';
-import { epochsOver, heldOutSums, type LinkedMethod, type LinkedSettings, type List } from '../shared';
+import { epochsOver, heldOutSums, isRight, type LinkedMethod, type LinkedSettings, type List } from '../shared';
 import { ENTITY_WIDTH, NEW_WEIGHTS, type EntityAttention } from './attention';
 import { buildPasses, candidateCount, namedWindows, type BatchSource, type EntityBertBatch } from './batches';
 
@@ -65,9 +65,6 @@ async function checkMatched(training: List<Document>, source: BatchSource): Prom
     'Give a --lexicon of its names, one on each line, and an encoder for its language',
   );
 }
-
-const isRight = (logits: tf.Tensor, labels: tf.Tensor): tf.Tensor =>
-  tf.cast(tf.equal(tf.argMax(logits, 1), labels), 'float32');
 
 /** Entity-BERT (Jia et al., 2020): masked LM with entity attention, and every token in a name says which that is. */
 export async function entityBertMethod(parts: EntityBertParts, random: Random): Promise<LinkedMethod<EntityBertBatch>> {

@@ -2,6 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { range, type DocumentRelation, type Random } from 'keplm/core';
 import { hostTensor, unitVectors, type HostTensor, type Tensors } from 'keplm/engine';
+import { MASKED } from '../shared';
 import { pairKey } from './examples';
 
 /** Each number is an index into the same vectors: those of entities, or of pairs. */
@@ -111,9 +112,6 @@ export function contestFeeds(contests: readonly Contest[], slots: number): Conte
   }
   return { entrants, answers, weights };
 }
-
-/** Enough to make a softmax weight exactly zero. */
-const MASKED = 1e9;
 
 /** [slots, slots], from `vectors` [slots, any width]: the entrants' cosines over the temperature. */
 export function contestLogits(vectors: tf.Tensor, { entrants }: Tensors<ContestFeeds>, temperature: number): tf.Tensor {

@@ -4,7 +4,7 @@ import { parametersOf, type Bert, type Encoder } from 'keplm/encoder';
 import { crossEntropy, type Device, type Tensors } from 'keplm/engine';
 import { Framer } from 'keplm/tasks';
 import type { Metrics } from 'keplm/trainer';
-import { epochsOver, heldOutSums, poolSpans, type LinkedMethod, type List } from '../shared';
+import { epochsOver, heldOutSums, isRight, poolSpans, type LinkedMethod, type List } from '../shared';
 import { BatchBuilder, type EricaBatch } from './batches';
 import { contestLogits } from './contests';
 import type { EricaWindow } from './examples';
@@ -95,13 +95,12 @@ export async function ericaMethod(parts: EricaParts): Promise<LinkedMethod<Erica
     const { masked, contests } = batch;
     const { hidden, logits, losses } = forward(batch);
     const [picked, anchors, objective] = [tf.sign(masked.weights), tf.sign(contests.weights), objectiveOf(batch)];
-    const isRight = tf.cast(tf.equal(tf.argMax(logits, 1), contests.answers), 'float32');
     return {
       picked,
       mlmLoss: tf.mul(crossEntropy(head.logits(hidden), masked.labels), picked),
       [`${objective}Contests`]: anchors,
       [`${objective}Loss`]: tf.mul(losses, anchors),
-      [`${objective}Accuracy`]: tf.mul(isRight, anchors),
+      [`${objective}Accuracy`]: tf.mul(isRight(logits, contests.answers), anchors),
       [`${objective}Chance`]: tf.div(anchors, tf.maximum(tf.sum(contests.entrants, 1), 1)),
     };
   }

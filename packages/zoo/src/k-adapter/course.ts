@@ -4,7 +4,15 @@ import { tokenRanges } from 'keplm/corpus';
 import { Linear, packTightly, randomize, type Encoder, type EncoderInputs, type PackedBatch } from 'keplm/encoder';
 import { dropout, hostTensor, type HostTensor } from 'keplm/engine';
 import { Framer } from 'keplm/tasks';
-import { averageOver, paddedIndexes, paddedWeights, passShapeOf, type LinkedSettings, type List } from '../shared';
+import {
+  MASKED,
+  averageOver,
+  paddedIndexes,
+  paddedWeights,
+  passShapeOf,
+  type LinkedSettings,
+  type List,
+} from '../shared';
 import {
   labelsOfExample,
   type Knowledge,
@@ -52,7 +60,6 @@ interface Asked {
 }
 
 const MAX_LABELS = 20_000;
-const RULED_OUT = -1e9;
 
 function trainingLabels({ knowledge, training }: KnowledgeData): string[] {
   const labels = new Set<string>();
@@ -174,7 +181,7 @@ export class Course {
     const bias = new Float32Array(slots * labels.length);
     questions.forEach(({ word }, slot) =>
       labels.forEach(
-        (label, at) => (bias[slot * labels.length + at] = knowledge.allows!(label, ...word!) ? 0 : RULED_OUT),
+        (label, at) => (bias[slot * labels.length + at] = knowledge.allows!(label, ...word!) ? 0 : -MASKED),
       ),
     );
     return hostTensor(bias, [slots, labels.length]);

@@ -2,6 +2,7 @@ import * as tf from '@tensorflow/tfjs';
 import type { Random } from 'keplm/core';
 import { Linear, parametersOf, randomize, type Encoder, type MaskedLmHead, type Module } from 'keplm/encoder';
 import { crossEntropy, gelu, stopGradient, type Parameter, type Tensors } from 'keplm/engine';
+import { MASKED } from '../shared';
 import type { KgplmBatch } from './batches';
 import { sampleRows } from './sample';
 
@@ -9,7 +10,6 @@ type Batch = Tensors<KgplmBatch>;
 
 /** A new head has far more to learn than the pretrained layers under it. */
 const NEW_HEAD = { rateScale: 10 };
-const NEVER = -1e9;
 
 export interface Outcome {
   /** [picks, vocabulary]: the generator's. */
@@ -47,8 +47,8 @@ export class KgplmModel implements Module {
     this.output = new Linear('kgplm.discriminator.output', hidden, 1, NEW_HEAD);
     for (const module of [this.dense, this.output]) randomize(module, random);
     this.parameters = parametersOf(bert, head, this.dense, this.output);
-    this.sampleBias = new Float32Array(words).fill(NEVER, tokenizer.size);
-    for (const id of tokenizer.specialIds) this.sampleBias[id] = NEVER;
+    this.sampleBias = new Float32Array(words).fill(-MASKED, tokenizer.size);
+    for (const id of tokenizer.specialIds) this.sampleBias[id] = -MASKED;
   }
 
   run(batch: Batch): Outcome {

@@ -3,7 +3,7 @@ import type { Document, JobControl, Random } from 'keplm/core';
 import type { Encoder } from 'keplm/encoder';
 import type { Device, Tensors } from 'keplm/engine';
 import type { Metrics, Validation } from 'keplm/trainer';
-import { heldOutSums, type List } from '../shared';
+import { heldOutSums, isRight, type List } from '../shared';
 import type { BatchBuilder, KgplmBatch } from './batches';
 import { sumBySpan, type KgplmModel } from './model';
 import type { KgplmSettings } from './settings';
@@ -17,7 +17,7 @@ function countsOf(model: KgplmModel, batch: Tensors<KgplmBatch>) {
     picked,
     completionLoss: tf.mul(losses.completion, picked),
     hidden: batch.inMention,
-    completed: tf.mul(tf.cast(tf.equal(tf.argMax(logits, 1), batch.masked.labels), 'float32'), batch.inMention),
+    completed: tf.mul(isRight(logits, batch.masked.labels), batch.inMention),
     judged,
     detectionLoss: tf.mul(losses.detection, judged),
     falseSpans: tf.sign(sumBySpan(labels, batch)),

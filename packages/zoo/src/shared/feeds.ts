@@ -3,6 +3,9 @@ import * as tf from '@tensorflow/tfjs';
 import type { TextSpan } from 'keplm/core';
 import { hostTensor, type HostTensor } from 'keplm/engine';
 
+/** Taken from a logit, it makes that softmax weight exactly zero. */
+export const MASKED = 1e9;
+
 /** `base`, doubled until it holds `count`, so that shapes repeat. */
 export const slotsFor = (count: number, base: number): number =>
   base * 2 ** Math.max(0, Math.ceil(Math.log2(count / base)));

@@ -5,6 +5,10 @@ import { itemsAt, type LinkedSettings, type List } from './steps';
 
 const MOST_VALIDATED = 1000;
 
+/** [rows]: 1 where the likeliest class of `logits`, [rows, classes], is the label, and otherwise 0. */
+export const isRight = (logits: tf.Tensor, labels: tf.Tensor): tf.Tensor =>
+  tf.cast(tf.equal(tf.argMax(logits, 1), labels), 'float32');
+
 export interface HeldOut<Item, Batch extends Feeds, Name extends string> {
   valid: List<Item>;
   /** As for a training step. */

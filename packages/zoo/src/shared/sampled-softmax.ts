@@ -1,9 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { range, type Random } from 'keplm/core';
 import { crossEntropy, hostTensor, type HostTensor, type Parameter, type Tensors } from 'keplm/engine';
-
-/** Enough to make a softmax weight exactly zero. */
-const MASKED = 1e9;
+import { MASKED } from './feeds';
 
 /** The rivals of a pass's targets, which all of them share, with the log of each token's chance to be drawn. */
 export interface Negatives {

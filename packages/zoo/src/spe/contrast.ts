@@ -2,11 +2,9 @@
 import * as tf from '@tensorflow/tfjs';
 import type { Module } from 'keplm/encoder';
 import { hostTensor, Parameter, type HostTensor, type Tensors } from 'keplm/engine';
-import { paddedIndexes } from '../shared';
+import { MASKED, paddedIndexes } from '../shared';
 import type { ViewPass } from './batches';
 
-/** Enough to make a softmax weight exactly zero. */
-const MASKED = -1e9;
 const SIDE_COUNT = 2;
 
 /** The momentum copy's vector for each of a step's views, where a sentence's two follow each other. */
@@ -15,7 +13,7 @@ export type Keys = Float32Array[];
 export interface ContrastFeeds {
   /** [views, hidden]: the key of each view's other side. */
   positives: HostTensor<Float32Array>;
-  /** [groups, negatives]: 0 for the negatives of a group, and otherwise `MASKED`. */
+  /** [groups, negatives]: 0 for the negatives of a group, and otherwise `-MASKED`. */
   biases: HostTensor<Float32Array>;
   /** [views] */
   groups: HostTensor<Int32Array>;
@@ -60,7 +58,7 @@ export function batchNegatives(
   batchSize: number,
 ): Record<'negatives' | 'biases', HostTensor<Float32Array>> {
   const rows = SIDE_COUNT * batchSize;
-  const biases = hostTensor(new Float32Array(rows * rows).fill(MASKED), [rows, rows]);
+  const biases = hostTensor(new Float32Array(rows * rows).fill(-MASKED), [rows, rows]);
   keys.forEach((_, place) => {
     for (let row = (place ^ 1) % SIDE_COUNT; row < keys.length; row += SIDE_COUNT)
       if (row !== (place ^ 1)) biases.data[place * rows + row] = 0;
@@ -96,7 +94,7 @@ export class KeyQueues implements Module {
     const { capacity, size } = this;
     const rows = SIDE_COUNT * capacity;
     const [next, queued] = this.counts.data;
-    const biases = hostTensor(new Float32Array(SIDE_COUNT * rows).fill(MASKED), [SIDE_COUNT, rows]);
+    const biases = hostTensor(new Float32Array(SIDE_COUNT * rows).fill(-MASKED), [SIDE_COUNT, rows]);
     for (let age = 1; age <= queued; age++) {
       const first = SIDE_COUNT * ((next + capacity - age) % capacity);
       biases.data[first + 1] = biases.data[rows + first] = 0;
