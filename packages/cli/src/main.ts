@@ -21,6 +21,7 @@ function createProgram(): Command {
   const program = new Command('kg')
     .description('Import and query knowledge graphs, train embeddings, and pretrain language models on them')
     .version(version)
+    .helpCommand('help [command]', 'Show the help of a command')
     .option('--json', 'print one JSON document on stdout')
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError: (text, write) => write(withoutCredentials(text)) })

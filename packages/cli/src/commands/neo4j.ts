@@ -23,7 +23,7 @@ function define(parent: Command, name: string, description: string, example: str
 const onServer = (command: Command): Command => command.requiredOption('--store <address>', 'the Neo4j database');
 
 function registerTransfers(neo4j: Command): void {
-  define(neo4j, 'copy', 'copy triples, splits and text from one store to another', `graph ${SERVER} --graph planets`)
+  define(neo4j, 'copy', 'Copy triples, splits and text from one store to another', `graph ${SERVER} --graph planets`)
     .argument('<from>', 'a folder or an address')
     .argument('<to>', 'a folder or an address, where the graph is created if need be')
     .option('--graph <name>', 'the graph at each address; for two names, end each address with ?graph=NAME')
@@ -36,7 +36,7 @@ function registerTransfers(neo4j: Command): void {
     });
 
   const example = `${SERVER} --id isbn --id name --name title --description summary --store books`;
-  define(neo4j, 'import', 'import a Neo4j graph that keplm did not write, and leave it as it is', example)
+  define(neo4j, 'import', 'Import a Neo4j graph that keplm did not write, and leave it as it is', example)
     .argument('<from>', 'the address of its database')
     .requiredOption('--store <store>', 'the store, which is created if need be')
     .requiredOption('--id <property>', "a node's id; if repeated, the first that the node has", repeated)
@@ -60,7 +60,7 @@ function registerWriteBack(neo4j: Command): void {
       'the run folder',
     );
 
-  fromRun('write-vectors', "put a run's entity vectors on their nodes, with a vector index")
+  fromRun('write-vectors', "Put a run's entity vectors on their nodes, with a vector index")
     .option('--property <name>', 'the property to put them in (default: embedding)')
     .action(async (run: string, flags, command: Command) =>
       print(command, await workflows.writeVectors({ ...flags, run, ...interruptibleJob() }), (result) => {
@@ -73,7 +73,7 @@ function registerWriteBack(neo4j: Command): void {
   const parts = ['head', 'relation', 'tail'];
   const links = fromRun(
     'write-links',
-    'write predictions as PREDICTED relationships',
+    'Write predictions as PREDICTED relationships',
     ' --head Titan --relation orbits',
   );
   for (const part of parts)
@@ -106,15 +106,15 @@ function registerUpkeep(neo4j: Command): void {
     );
   const planets = `--store ${SERVER} --graph planets`;
 
-  onServer(define(neo4j, 'graphs', 'list the graphs of a database', `--store ${SERVER}`)).action(
+  onServer(define(neo4j, 'graphs', 'List the graphs of a database', `--store ${SERVER}`)).action(
     async (flags, command: Command) => print(command, await workflows.listGraphs(flags), showGraphs),
   );
   onServer(
-    define(neo4j, 'repair', 'adopt a graph as it stands, after edits in Cypher or a lost import', planets),
+    define(neo4j, 'repair', 'Adopt a graph as it stands, after edits in Cypher or a lost import', planets),
   ).action(async (flags, command: Command) =>
     print(command, await workflows.repairGraph({ ...flags, ...interruptibleJob() }), (graph) => showGraphs([graph])),
   );
-  onServer(define(neo4j, 'drop', 'delete a graph', planets))
+  onServer(define(neo4j, 'drop', 'Delete a graph', planets))
     .option('--detach', 'also delete relationships that others attached to its nodes')
     .action(async (flags, command: Command) => {
       const dropped = await workflows.dropGraph({ ...flags, ...interruptibleJob() });
@@ -129,7 +129,7 @@ export function registerNeo4j(program: Command): void {
     .addHelpText('after', `\nSet NEO4J_USERNAME and NEO4J_PASSWORD.\n\nExample:\n  kg neo4j graphs --store ${SERVER}`);
   for (const register of [registerTransfers, registerWriteBack, registerUpkeep]) register(neo4j);
 
-  define(exportCommand(program), 'neo4j', 'write a store as files for neo4j-admin', '--store graph --out bulk')
+  define(exportCommand(program), 'neo4j', 'Write a store as files for neo4j-admin', '--store graph --out bulk')
     .requiredOption('--store <store>', 'the store')
     .requiredOption('--out <folder>', 'a new or empty folder')
     .option('--name <graph>', "the graph's name in the new database (default: the one that it has, or default)")
