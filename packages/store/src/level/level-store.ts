@@ -29,8 +29,6 @@ import { StoredGraph } from './stored-graph';
 import { Draft, Version } from './version';
 import { Import, writeSplits } from './write-graph';
 
-const TEXTS_PER_PAGE = 1024;
-
 export class LevelStore implements GraphStore {
   private changing = false;
 
@@ -67,13 +65,7 @@ export class LevelStore implements GraphStore {
   }
 
   async *texts(of: TermKind, { descriptions = true } = {}): AsyncGenerator<EntityText[]> {
-    const texts = this.graph.texts[of];
-    const count = texts.dictionary.ids.length;
-    for (let first = 0; first < count; first += TEXTS_PER_PAGE) {
-      yield Array.from({ length: Math.min(TEXTS_PER_PAGE, count - first) }, (_, i) =>
-        texts.get(first + i, descriptions),
-      );
-    }
+    yield* this.graph.texts[of].pages(descriptions);
   }
 
   async describe(of: TermKind, ids: readonly string[]): Promise<(EntityText | undefined)[]> {

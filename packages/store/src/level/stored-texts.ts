@@ -1,4 +1,4 @@
-import { foldLabel, formatBytes, KgError, StringColumn, type EntityText } from 'keplm/core';
+import { foldLabel, formatBytes, KgError, range, StringColumn, type EntityText } from 'keplm/core';
 import { groupRows } from '../adjacency';
 import type { Dictionary } from './dictionary';
 import type { PagedArray } from './pages';
@@ -6,6 +6,8 @@ import { StoredAdjacency } from './stored-adjacency';
 import { StoredStrings } from './strings';
 import type { Version } from './version';
 
+const TEXTS_PER_PAGE = 1024;
+const GATHERED_BYTES = 2 ** 27;
 const MAX_COLUMN_BYTES = 2 ** 32 - 1;
 
 export function checkColumnSize(bytes: number): void {
@@ -54,14 +56,35 @@ export class StoredTexts {
   }
 
   get(term: number, withDescription = true): EntityText {
+    return this.textWith(term, withDescription ? this.description(term) : undefined);
+  }
+
+  private textWith(term: number, description?: string): EntityText {
     const text: EntityText = { id: this.dictionary.ids.get(term) };
     const [name, aliases, types] = [this.names.get(term), this.aliases.get(term), this.types.get(term)];
-    const description = withDescription && this.description(term);
     if (name) text.name = name;
     if (aliases) text.aliases = parseList(aliases);
     if (description) text.description = description;
     if (types) text.types = parseList(types);
     return text;
+  }
+
+  /**
+   * Every term's text, in order. Descriptions lie in the order of their file, so that fetching each alone would read a
+   * whole page for it. They are gathered for many terms at a time.
+   */
+  async *pages(withDescriptions: boolean): AsyncGenerator<EntityText[]> {
+    const count = this.dictionary.ids.length;
+    for (let first = 0, end = 0; first < count; first = end) {
+      for (let bytes = 0; end < count && bytes < GATHERED_BYTES; end++)
+        bytes += withDescriptions ? this.places.int(3 * end + 2) : 0;
+      const terms = range(end - first).map((at) => first + at);
+      const descriptions = withDescriptions ? await this.gatherDescriptions(terms) : undefined;
+      for (let from = 0; from < terms.length; from += TEXTS_PER_PAGE)
+        yield Array.from(terms.subarray(from, from + TEXTS_PER_PAGE), (term) =>
+          this.textWith(term, descriptions?.get(term - first)),
+        );
+    }
   }
 
   findByLabel(label: string): EntityText[] {
