@@ -14,6 +14,18 @@ for (const name of readdirSync('packages')) {
   }
 }
 
+/** Each `import * as tf` of a CommonJS package would copy all its exports at start-up. This way a bundle does so once. */
+const oneTensorFlowImport = {
+  name: 'one-tensorflow-import',
+  setup({ onResolve, onLoad }) {
+    const namespace = 'shared';
+    onResolve({ filter: /^@tensorflow\/tfjs$/ }, ({ path, namespace: importer }) =>
+      importer === namespace ? { path, external: true } : { path, namespace },
+    );
+    onLoad({ filter: /./, namespace }, ({ path }) => ({ contents: `export * from '${path}';` }));
+  },
+};
+
 // Packages reach each other as `keplm/NAME`, through the root package's exports, so each is loaded once.
 await build({
   entryPoints,
@@ -23,6 +35,7 @@ await build({
   target: 'node20',
   packages: 'external',
   external: ['keplm/*'],
+  plugins: [oneTensorFlowImport],
   supported: { 'dynamic-import': false },
   logLevel: 'warning',
 });
