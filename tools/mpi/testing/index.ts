@@ -23,7 +23,7 @@ export const launcher = (mpi, count) =>
     : [`mpiexec.${mpi}`, ...(mpi === 'openmpi' ? OPEN_MPI_FLAGS : []), '-n', count, process.execPath];
 
 export const run = ([command, ...args], options = {}) =>
-  spawnSync(command, args.map(String), { encoding: 'utf8', timeout: 300_000, ...options });
+  spawnSync(command, args.map(String), { encoding: 'utf8', timeout: 300_000, killSignal: 'SIGKILL', ...options });
 
 export function jsonOf(line) {
   const { status, stdout, stderr } = run(line);

@@ -8,6 +8,7 @@ const PATIENCE = { milliseconds: 2, share: 0.05, longestNap: 2 };
 /** Values in one message. Smaller arrays travel together, and larger ones in pieces. */
 const MESSAGE_VALUES = 2 ** 18;
 const MESSAGE_BYTES = 2 ** 26;
+const PARTING_MILLISECONDS = 300;
 const FAILED = -1;
 
 interface Failure {
@@ -99,6 +100,16 @@ export class Communicator implements Ranks {
     if (error === this.shared) return error;
     this.answerRoll(FAILED);
     return this.agreeOnFailure(error);
+  }
+
+  /**
+   * MPICH 4.0 over TCP hangs in MPI_Finalize if one rank is through closing its connections before another has begun.
+   * It can get through only while the other is inside MPI, so all first stay out of it for a moment.
+   */
+  leave(): void {
+    this.answerRoll(0);
+    Atomics.wait(this.pillow, 0, 0, PARTING_MILLISECONDS);
+    this.mpi.finalize();
   }
 
   private callRoll(size: number): Int32Array {

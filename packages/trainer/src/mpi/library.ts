@@ -28,6 +28,8 @@ function dialectOf(library: LibraryHandle): Dialect {
 }
 
 const THREAD_FUNNELED = 1;
+/** A rank that is stuck in MPI_Finalize for this long is killed, rather than left to hold its machine. */
+const FINALIZE_SECONDS = 60;
 
 /** The few MPI calls that are needed. A collective only starts, and `isDone` moves it on. One may be under way. */
 export interface Mpi {
@@ -106,6 +108,9 @@ export async function startMpi(launch: Launch): Promise<Mpi> {
     startBroadcast: (bytes) => start(broadcast, bytes, bytes.length, byte, 0),
     isDone: () => (test(request, answer, noStatus), answer[0] !== 0),
     yieldCore: libc.func('sched_yield', 'int', []),
-    finalize: declare('Finalize'),
+    finalize() {
+      libc.func('alarm', 'uint', ['uint'])(FINALIZE_SECONDS);
+      declare('Finalize')();
+    },
   };
 }

@@ -6,10 +6,10 @@ let world: Communicator | undefined;
 let working = false;
 
 async function join(launch: Launch): Promise<Communicator> {
-  const mpi = await startMpi(launch);
+  const group = new Communicator(await startMpi(launch));
   // A rank that exits amid the work has crashed. Leaving MPI unfinished makes the launcher end the others.
-  process.once('exit', () => working || mpi.finalize());
-  return new Communicator(mpi);
+  process.once('exit', () => working || group.leave());
+  return group;
 }
 
 /**
