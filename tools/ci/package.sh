@@ -34,7 +34,7 @@ try() (
   echo "Node $(node --version): $3, from $2"
   npm init --yes > /dev/null
   bash -ec "$3"
-  bash -ec "$main_job" > /dev/null
+  bash -ec "$main_job" > log 2>&1 || { cat log && false; }
 )
 
 try 20 "$packed" "$install_line"

@@ -9,10 +9,11 @@ import { importInNewProcess } from '../measure.mjs';
 
 const DOCUMENTS = { usual: 40, full: 400 };
 const JOB = new URL('../pretrain-job.mjs', import.meta.url).href;
+/** Masked LM and ERICA have examples twice as long, and all should take as many steps. */
 const METHODS = {
-  'masked LM': { method: 'mlm' },
+  'masked LM': { method: 'mlm', batchSize: 8 },
   LUKE: { method: 'luke' },
-  ERICA: { method: 'erica' },
+  ERICA: { method: 'erica', batchSize: 8 },
   'Entity-BERT': { method: 'entity-bert', minCount: 2 },
   KgPLM: { method: 'kgplm' },
   SPE: { method: 'spe' },
