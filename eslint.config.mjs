@@ -57,5 +57,5 @@ export default ts.config(
     ignores: ['**/*.spec.ts', '**/testing/**'],
     rules: { '@typescript-eslint/explicit-module-boundary-types': 'error' },
   },
-  { files: ['**/*.js'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
+  { files: ['**/*.js', '**/*.cjs'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
 );
