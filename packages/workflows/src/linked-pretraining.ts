@@ -12,7 +12,7 @@ import { fingerprintOf, loadForPretraining, usualMemory, usualSettings } from '.
 import { splitJob, type TrainingJob } from './training-job';
 
 /** A method's options are these and its settings. */
-export interface LinkedJob extends TrainingJob, Partial<Omit<DocumentSource, 'cut' | 'accept' | 'check'>> {
+export interface LinkedJob extends TrainingJob, Partial<Omit<DocumentSource, 'cut' | 'accept' | 'check' | 'emptyRemedy'>> {
   /** A hub name, a Hugging Face folder or a run. */
   encoder: string;
 }
@@ -45,6 +45,7 @@ export interface LinkedRecipe<Settings extends LinkedSettings, Batch extends Fee
   check?: DocumentSource['check'];
   /** Makes a document into examples. By default they are all its windows. */
   cut?(document: Document, settings: Settings): Iterable<Document>;
+  emptyRemedy?: DocumentSource['emptyRemedy'];
   /** Of anything else that a resumed run must find unchanged. */
   fingerprints?(encoder: Encoder, linker?: Linker): string[] | Promise<string[]>;
   /** Bytes by name, added to the usual `model`, `pass` and `runtime` or in place of them. */
@@ -112,5 +113,6 @@ export async function pretrainLinked<Settings extends LinkedSettings, Batch exte
   const cutting = overlaySettings({ ...defaultsFor(1), ...earlier?.settings }, given);
   const cut = (document: Document): Iterable<Document> =>
     recipe.cut?.(document, cutting) ?? windowsWithin(document, cutting.maxLength);
-  return withDocuments({ corpus, valid, store, format, encoding, commonWords, check: recipe.check, cut }, job, trainOn);
+  const { check, emptyRemedy } = recipe;
+  return withDocuments({ corpus, valid, store, format, encoding, commonWords, check, cut, emptyRemedy }, job, trainOn);
 }

@@ -14,6 +14,8 @@ export interface DocumentSource extends CorpusFileOptions, SpotOptions {
   store?: string;
   /** Makes a linked document into the examples to keep, such as its windows that have a mention. */
   cut?: (document: Document) => Iterable<Document>;
+  /** What to do when `cut` keeps nothing. By default, to give a corpus or a store with entities. */
+  emptyRemedy?: string;
 }
 
 export interface DocumentList {
@@ -99,7 +101,7 @@ export async function withDocuments<Result>(
         }
       }
       if (count > 0) return;
-      const remedy = 'Give an annotated corpus, or a --store whose entities the text names';
+      const remedy = source.emptyRemedy ?? 'Give an annotated corpus, or a --store whose entities the text names';
       throw new KgError('KG_BAD_INPUT', `${path}: no document holds what this method learns from`, remedy);
     }
     return Corpus.of(lines(), { ...control, reporter: silentReporter }, (all) => work(all, groups.subarray(0, count)));

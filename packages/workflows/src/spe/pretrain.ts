@@ -34,6 +34,7 @@ export async function pretrainSpe(options: SpeOptions): Promise<LinkedResult<Spe
     kind: 'spe',
     defaults: () => SPE_DEFAULTS,
     cut: (document, { maxLength }) => sentencesWithin(document, maxLength),
+    emptyRemedy: 'Give sentences of two words or more',
     memory: speMemory,
     async prepare(context) {
       const { encoder, settings, run } = context;
