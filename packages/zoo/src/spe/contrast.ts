@@ -4,8 +4,11 @@ import type { Module } from 'keplm/encoder';
 import { hostTensor, Parameter, type HostTensor, type Tensors } from 'keplm/engine';
 import { MASKED, paddedIndexes } from '../shared';
 import type { ViewPass } from './batches';
+import { centred } from './centring';
 
 const SIDE_COUNT = 2;
+/** Keeps the length of a vector of zeros from being a divisor. */
+const TINY = 1e-12;
 
 /** The momentum copy's vector for each of a step's views, where a sentence's two follow each other. */
 export type Keys = Float32Array[];
@@ -15,9 +18,31 @@ export interface ContrastFeeds {
   positives: HostTensor<Float32Array>;
   /** [groups, negatives]: 0 for the negatives of a group, and otherwise `-MASKED`. */
   biases: HostTensor<Float32Array>;
+  /** [views, 2]: 1 for a view's side. */
+  sides: HostTensor<Float32Array>;
   /** [views] */
   groups: HostTensor<Int32Array>;
   weights: HostTensor<Float32Array>;
+}
+
+/**
+ * Takes the step's mean of its side from each vector. That mean drifts from step to step, and a query would otherwise
+ * learn only to tell the fresh key from the queue's older ones.
+ */
+export function keysOf(vectors: Keys, rawProducts: boolean): Keys {
+  const sums = Array.from({ length: SIDE_COUNT }, () => new Float64Array(vectors[0].length));
+  vectors.forEach((vector, place) => vector.forEach((value, at) => (sums[place % SIDE_COUNT][at] += value)));
+  return vectors.map((vector, place) => {
+    const key = vector.map((value, at) => value - (SIDE_COUNT * sums[place % SIDE_COUNT][at]) / vectors.length);
+    const length = rawProducts ? 1 : Math.hypot(...key) + TINY;
+    return key.map((value) => value / length);
+  });
+}
+
+/** Likewise, within a pass. `vectors` is [views, hidden]. */
+export function queriesOf(vectors: tf.Tensor, { sides }: Tensors<ContrastFeeds>, rawProducts: boolean): tf.Tensor {
+  const queries = centred(vectors, sides);
+  return rawProducts ? queries : tf.mul(queries, tf.rsqrt(tf.add(tf.sum(tf.square(queries), 1, true), TINY)));
 }
 
 /** [views, 1 + negatives], with the positive first. `negatives` is [any, hidden]. */
@@ -44,9 +69,12 @@ export function contrastFeeds({ views, pairs }: ViewPass, keys: Keys, biases: Co
   const [slots] = pairs.starts.shape;
   const positives = views.map(({ place }) => keys[place ^ 1]);
   const groups = views.map(({ place }) => place % biases.shape[0]);
+  const sides = hostTensor(new Float32Array(slots * SIDE_COUNT), [slots, SIDE_COUNT]);
+  views.forEach(({ side }, at) => (sides.data[SIDE_COUNT * at + side] = 1));
   return {
     positives: stacked(positives, slots),
     biases,
+    sides,
     groups: paddedIndexes(groups, slots),
     weights: hostTensor(new Float32Array(slots).fill(1 / keys.length, 0, views.length)),
   };

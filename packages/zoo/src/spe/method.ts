@@ -6,9 +6,9 @@ import { startScaled, type Framer, type SpanEncoders } from 'keplm/tasks';
 import type { Metrics } from 'keplm/trainer';
 import { epochsOver, heldOutSums, type LinkedMethod, type List } from '../shared';
 import { viewPasses, type PairFeeds, type ViewPass } from './batches';
-import { batchNegatives, contrastFeeds, contrastLogits, KeyQueues, type ContrastFeeds, type Keys } from './contrast';
+import { batchNegatives, contrastFeeds, contrastLogits, KeyQueues, keysOf, queriesOf, type ContrastFeeds, type Keys } from './contrast';
 import { PairTower, PermutationHead, TokenHead } from './modules';
-import { queueSizeFor, type SpeSettings } from './settings';
+import { momentumFor, queueSizeFor, type SpeSettings } from './settings';
 import { ORDERS } from './views';
 
 export interface SpeBatch extends Omit<ViewPass, 'views'> {
@@ -39,14 +39,15 @@ const RATE_SCALE = 5;
 export function speMethod(parts: SpeParts): LinkedMethod<SpeBatch> & Record<'tower' | 'follower', PairTower> {
   const { encoder, framer, pretrained, training, valid, settings, device } = parts;
   const { bert } = encoder;
-  const { batchSize, temperature } = settings;
+  const { batchSize, temperature, rawProducts } = settings;
   const random = new Random(settings.seed);
-  const tower = new PairTower(bert, settings.rawProducts);
+  const tower = new PairTower(bert);
   tower.encoders.start(encoder, random, pretrained);
   for (const block of tower.projection) startScaled(block, random);
   const [tokenHead, permutationHead] = [new TokenHead(bert, random), new PermutationHead(bert, random)];
   for (const parameter of parametersOf(tower.encoders, ...tower.projection, tokenHead, permutationHead))
     parameter.rateScale = RATE_SCALE;
+  const momentum = momentumFor(settings, training.length);
   const follower = tower.copy();
   const queues = new KeyQueues(queueSizeFor(settings, training.length), batchSize, bert.config.hidden_size);
   const keyProgram = device.compile<PairFeeds, 'keys'>((feeds) => ({ keys: follower.apply(feeds).pairs }));
@@ -60,11 +61,12 @@ export function speMethod(parts: SpeParts): LinkedMethod<SpeBatch> & Record<'tow
     const passes = await viewPasses(documents, framer, settings, random);
     if (passes.length === 0) return [];
     const width = bert.config.hidden_size;
-    const keys: Keys = [];
+    const vectors: Keys = [];
     for (const { views, pairs } of passes) {
       const found = (await keyProgram.run(pairs)).keys;
-      views.forEach(({ place }, at) => (keys[place] = found.slice(at * width, (at + 1) * width)));
+      views.forEach(({ place }, at) => (vectors[place] = found.slice(at * width, (at + 1) * width)));
     }
+    const keys = keysOf(vectors, rawProducts);
     const { negatives, biases } = negativesOf(keys);
     return passes.map((pass) => {
       const { pairs, tokens, shuffles } = pass;
@@ -74,7 +76,8 @@ export function speMethod(parts: SpeParts): LinkedMethod<SpeBatch> & Record<'tow
 
   function quizzes({ pairs, tokens, shuffles, contrast, negatives }: Tensors<SpeBatch>): [Objective, Quiz][] {
     const encoded = tower.apply(pairs);
-    const logits = contrastLogits(encoded.pairs, contrast, negatives ?? queues.keys.read(), temperature);
+    const queries = queriesOf(encoded.pairs, contrast, rawProducts);
+    const logits = contrastLogits(queries, contrast, negatives ?? queues.keys.read(), temperature);
     return [
       ['token', { ...tokens, logits: tokenHead.logits(encoded.states, tokens) }],
       ['permutation', { ...shuffles, logits: permutationHead.logits(encoded.spans, shuffles) }],
@@ -130,7 +133,7 @@ export function speMethod(parts: SpeParts): LinkedMethod<SpeBatch> & Record<'tow
     ...epochsOver(training, batchSize, async (documents, random) => {
       // This is the last step's update. Before the first, the two towers are equal and it changes nothing.
       await device.sync();
-      follower.follow(tower, settings.momentum);
+      follower.follow(tower, momentum);
       return build(documents, random, (keys) => ({ biases: queues.push(keys) }));
     }),
     losses: (batch) =>

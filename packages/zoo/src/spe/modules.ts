@@ -4,13 +4,14 @@ import { Bert, Linear, parametersOf, randomize, type Module } from 'keplm/encode
 import { Parameter, type Tensors } from 'keplm/engine';
 import { Block, copyValues, PARTS, SPAN_WIDTH, SpanEncoders, startScaled } from 'keplm/tasks';
 import type { PairFeeds, ViewPass } from './batches';
+import { centredTargets } from './centring';
 import { ORDERS, RANKS } from './views';
 
 /** What the span encoders' tensors are called in their file. */
 export const SPAN_ENCODERS_NAME = 'spe';
 const RANK_WIDTH = 200;
-/** Keeps the length of a vector of zeros differentiable. */
-const TINY = 1e-12;
+/** Near that of a state's values, so that the rank counts from the first step. */
+const RANK_DEVIATION = 0.2;
 
 /** [tokens, hidden], [span slots, SPAN_WIDTH] and [view slots, hidden]. */
 export type Encoded = Record<'states' | 'spans' | 'pairs', tf.Tensor>;
@@ -21,10 +22,7 @@ export class PairTower implements Module {
   /** Only pretraining has it. */
   readonly projection: Block[];
 
-  constructor(
-    readonly bert: Bert,
-    private readonly rawProducts: boolean,
-  ) {
+  constructor(readonly bert: Bert) {
     const [hidden, rate] = [bert.config.hidden_size, bert.dropout.hidden];
     this.encoders = new SpanEncoders(SPAN_ENCODERS_NAME, hidden, rate);
     this.projection = [SPAN_WIDTH, hidden].map((from, at) => new Block(`spe.projection.${at}`, from, hidden, rate));
@@ -40,17 +38,12 @@ export class PairTower implements Module {
     const [views] = feeds.starts.shape;
     const parts = tf.tensor2d(range(views * PARTS), [views, PARTS]);
     const pairs = this.encoders.pairs.apply({ spans, parts, sentences: tf.gather(states, feeds.starts) });
-    const z = this.projection.reduce((x, block) => block.apply(x), pairs);
-    return {
-      states,
-      spans,
-      pairs: this.rawProducts ? z : tf.mul(z, tf.rsqrt(tf.add(tf.sum(tf.square(z), 1, true), TINY))),
-    };
+    return { states, spans, pairs: this.projection.reduce((x, block) => block.apply(x), pairs) };
   }
 
   /** With the same values, frozen. */
   copy(): PairTower {
-    const copy = new PairTower(new Bert(this.bert.config), this.rawProducts);
+    const copy = new PairTower(new Bert(this.bert.config));
     copyValues(this, copy);
     // A checkpoint holds both towers, by name.
     for (const parameter of copy.parameters)
@@ -80,14 +73,16 @@ export class TokenHead implements Module {
     const { hidden_size: hidden, vocab_size: vocabulary } = config;
     this.block = new Block('spe.token', hidden + RANK_WIDTH, hidden, dropout.hidden);
     this.output = new Linear('spe.token.output', hidden, vocabulary);
-    randomize({ parameters: [this.ranks, ...this.block.parameters] }, random);
+    this.ranks.fillNormal(random, RANK_DEVIATION);
+    startScaled(this.block, random);
     this.output.parameters[0].data.set(words.data);
     this.parameters = [this.ranks, ...parametersOf(this.block, this.output)];
   }
 
   /** [targets, vocabulary] */
-  logits(states: tf.Tensor, { firsts, ranks }: Tensors<ViewPass['tokens']>): tf.Tensor {
-    return this.output.apply(this.block.apply(tf.concat([tf.gather(states, firsts), this.ranks.rows(ranks)], 1)));
+  logits(states: tf.Tensor, { firsts, ranks, weights }: Tensors<ViewPass['tokens']>): tf.Tensor {
+    const inputs = tf.concat([centredTargets(states, firsts, weights), this.ranks.rows(ranks)], 1);
+    return this.output.apply(this.block.apply(inputs));
   }
 }
 
@@ -106,6 +101,6 @@ export class PermutationHead implements Module {
 
   /** [targets, orders] */
   logits(spans: tf.Tensor, targets: Tensors<ViewPass['shuffles']>): tf.Tensor {
-    return this.output.apply(this.block.apply(tf.gather(spans, targets.spans)));
+    return this.output.apply(this.block.apply(centredTargets(spans, targets.spans, targets.weights)));
   }
 }

@@ -6,8 +6,8 @@ export interface SpeSettings extends LinkedSettings {
   tokenWeight: number;
   permutationWeight: number;
   contrastWeight: number;
-  /** What a step leaves of the momentum copy's values. */
-  momentum: number;
+  /** What a step leaves of the momentum copy's values. By default it follows from the run's length. */
+  momentum?: number;
   /** The past vectors of each view that serve as negatives. By default a quarter of the sentences, up to 65,536. */
   queueSize?: number;
   temperature: number;
@@ -20,7 +20,6 @@ export const SPE_DEFAULTS = {
   tokenWeight: 0.5,
   permutationWeight: 1,
   contrastWeight: 0.3,
-  momentum: 0.999,
   temperature: 0.2,
   rawProducts: false,
 };
@@ -30,6 +29,14 @@ export const LONGEST_QUEUE = 65_536;
 /** A queue as long as the corpus would hold a sentence's own vector among its negatives. */
 export const queueSizeFor = ({ queueSize }: SpeSettings, sentences: number): number =>
   queueSize ?? Math.min(LONGEST_QUEUE, Math.ceil(sentences / 4));
+
+const MOMENTUM = { least: 0.9, most: 0.999, renewals: 10 };
+
+/** The paper's 0.999 would leave a short run's keys to the random start, so the copy is renewed ten times in a run. */
+export function momentumFor({ momentum, steps, epochs = 1, batchSize }: SpeSettings, sentences: number): number {
+  const length = steps ?? (epochs * sentences) / batchSize;
+  return momentum ?? Math.min(MOMENTUM.most, Math.max(MOMENTUM.least, 1 - MOMENTUM.renewals / length));
+}
 
 export function checkSpeSettings({ momentum = 0, queueSize = 1, temperature = 1 }: Partial<SpeSettings>): void {
   if (!(momentum >= 0 && momentum <= 1))
