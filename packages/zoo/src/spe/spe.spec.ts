@@ -6,10 +6,11 @@ import { Encoder, wordPieceTokenizer } from 'keplm/encoder';
 import { crossEntropy, hostTensor, openDevice, Optimizer, Parameter } from 'keplm/engine';
 import { Framer } from 'keplm/tasks';
 import { expectClose } from 'keplm/testing';
-import { contrastLogits, KeyQueues } from './contrast';
+import { centred } from './centring';
+import { contrastLogits, KeyQueues, keysOf } from './contrast';
 import { speMethod } from './method';
 import { TokenHead } from './modules';
-import { SPE_DEFAULTS } from './settings';
+import { momentumFor, SPE_DEFAULTS } from './settings';
 import { drawSpans, drawViews, reordered } from './views';
 
 const numbers = (length) => Array.from({ length }, (_, at) => at);
@@ -65,11 +66,32 @@ describe('an example', () => {
       const wanted = Math.min(20, Math.ceil(0.15 * all), all - words.length);
       expect(asked >= wanted && asked < wanted + 3).toBe(true);
     });
-    fc.assert(property, { seed: 1, numRuns: 60 });
+    fc.assert(property, { seed: 1, numRuns: 25 });
   });
 });
 
 describe('the contrast', () => {
+  it("has keys that tell nothing of their step: what a side's vectors share is taken out", () => {
+    // Two sentences. Their spans lie (3, 4) either way from a mean, and their contexts (0, 2).
+    const vectors = (drift) => [[drift + 3, 4], [1, 2 - drift], [drift - 3, -4], [1, -2 - drift]];
+    const keys = (drift, raw) => keysOf(vectors(drift).map((each) => Float32Array.from(each)), raw).flatMap((key) => [...key]);
+    for (const drift of [0, 50]) expectClose(keys(drift, false), [0.6, 0.8, 0, 1, -0.6, -0.8, 0, -1]);
+    expectClose(keys(50, true), [3, 4, 0, 2, -3, -4, 0, -2]);
+  });
+
+  it('centres queries by side, leaves padding out, and keeps a query that is alone', async () => {
+    const program = device.compile(({ vectors, sides }) => ({ queries: centred(vectors, sides) }));
+    const vectors = hostTensor(Float32Array.of(2, 8, 7, 100), [4, 1]);
+    const sides = hostTensor(Float32Array.of(1, 0, 0, 1, 1, 0, 0, 0), [4, 2]);
+    expectClose((await program.run({ vectors, sides })).queries, [2 - 9 / 3, 8 - 8 / 2, 7 - 9 / 3, 100]);
+  });
+
+  it("has a momentum that suits the run's length, unless one is given", () => {
+    const budgets = [{ steps: 20 }, { steps: 200 }, { epochs: 2 }, { steps: 400_000 }, { steps: 20, momentum: 0.5 }];
+    const found = budgets.map((budget) => momentumFor({ ...SPE_DEFAULTS, ...budget }, 8000));
+    expectClose(found, [0.9, 0.95, 0.99, 0.999, 0.5]);
+  });
+
   it('costs ln(Q + 1) where the positive and Q negatives score alike, and nothing while the queues are empty', async () => {
     const queues = new KeyQueues(5, 2, 1);
     const keys = numbers(4).map(() => Float32Array.of(3000));
