@@ -9,3 +9,7 @@ export function centred(vectors: tf.Tensor, members: tf.Tensor): tf.Tensor {
   const shares = tf.div(members, tf.add(tf.sum(members, 0, true), 1));
   return tf.sub(vectors, tf.matMul(members, tf.matMul(shares, vectors, true)));
 }
+
+/** The rows that `places` picks, centred among those that have a weight. */
+export const centredTargets = (vectors: tf.Tensor, places: tf.Tensor, weights: tf.Tensor): tf.Tensor =>
+  centred(tf.gather(vectors, places), tf.expandDims(tf.sign(weights), 1));

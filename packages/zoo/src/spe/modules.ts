@@ -4,7 +4,7 @@ import { Bert, Linear, parametersOf, randomize, type Module } from 'keplm/encode
 import { Parameter, type Tensors } from 'keplm/engine';
 import { Block, copyValues, PARTS, SPAN_WIDTH, SpanEncoders, startScaled } from 'keplm/tasks';
 import type { PairFeeds, ViewPass } from './batches';
-import { centred } from './centring';
+import { centredTargets } from './centring';
 import { ORDERS, RANKS } from './views';
 
 /** What the span encoders' tensors are called in their file. */
@@ -71,14 +71,16 @@ export class TokenHead implements Module {
     const { hidden_size: hidden, vocab_size: vocabulary } = config;
     this.block = new Block('spe.token', hidden + RANK_WIDTH, hidden, dropout.hidden);
     this.output = new Linear('spe.token.output', hidden, vocabulary);
-    randomize({ parameters: [this.ranks, ...this.block.parameters] }, random);
+    randomize({ parameters: [this.ranks] }, random);
+    startScaled(this.block, random);
     this.output.parameters[0].data.set(words.data);
     this.parameters = [this.ranks, ...parametersOf(this.block, this.output)];
   }
 
   /** [targets, vocabulary] */
-  logits(states: tf.Tensor, { firsts, ranks }: Tensors<ViewPass['tokens']>): tf.Tensor {
-    return this.output.apply(this.block.apply(tf.concat([tf.gather(states, firsts), this.ranks.rows(ranks)], 1)));
+  logits(states: tf.Tensor, { firsts, ranks, weights }: Tensors<ViewPass['tokens']>): tf.Tensor {
+    const inputs = tf.concat([centredTargets(states, firsts, weights), this.ranks.rows(ranks)], 1);
+    return this.output.apply(this.block.apply(inputs));
   }
 }
 
@@ -97,7 +99,6 @@ export class PermutationHead implements Module {
 
   /** [targets, orders] */
   logits(spans: tf.Tensor, targets: Tensors<ViewPass['shuffles']>): tf.Tensor {
-    const asked = tf.expandDims(tf.sign(targets.weights), 1);
-    return this.output.apply(this.block.apply(centred(tf.gather(spans, targets.spans), asked)));
+    return this.output.apply(this.block.apply(centredTargets(spans, targets.spans, targets.weights)));
   }
 }

@@ -136,7 +136,7 @@ describe('the model', () => {
       loss: tf.sum(crossEntropy(head.logits(states.read(), feeds), feeds.labels)),
     }));
     const [firsts, ranks, labels] = [1, 2, 3].map((value) => hostTensor(Int32Array.of(value)));
-    await program.run({ firsts, ranks, labels }, new Random(4));
+    await program.run({ firsts, ranks, labels, weights: hostTensor(Float32Array.of(1)) }, new Random(4));
     const gradient = states.gradient.toArray();
     expect(numbers(4).map((row) => gradient.subarray(8 * row, 8 * row + 8).some(Boolean))).toEqual([
       false,
