@@ -117,13 +117,13 @@ export class KeyQueues implements Module {
     for (const parameter of this.parameters) parameter.frozen = true;
   }
 
-  /** Adds a step's keys, and returns that step's biases: for each side, the other side's keys from before. */
-  push(keys: Keys): ContrastFeeds['biases'] {
+  /** Adds a step's keys, and returns that step's biases: for each side, the other side's latest `reach` keys from before. */
+  push(keys: Keys, reach = Infinity): ContrastFeeds['biases'] {
     const { capacity, size } = this;
     const rows = SIDE_COUNT * capacity;
     const [next, queued] = this.counts.data;
     const biases = hostTensor(new Float32Array(SIDE_COUNT * rows).fill(-MASKED), [SIDE_COUNT, rows]);
-    for (let age = 1; age <= queued; age++) {
+    for (let age = 1; age <= Math.min(queued, reach); age++) {
       const first = SIDE_COUNT * ((next + capacity - age) % capacity);
       biases.data[first + 1] = biases.data[rows + first] = 0;
     }

@@ -8,7 +8,7 @@ import { epochsOver, heldOutSums, type LinkedMethod, type List } from '../shared
 import { viewPasses, type PairFeeds, type ViewPass } from './batches';
 import { batchNegatives, contrastFeeds, contrastLogits, KeyQueues, keysOf, queriesOf, type ContrastFeeds, type Keys } from './contrast';
 import { PairTower, PermutationHead, TokenHead } from './modules';
-import { momentumFor, queueSizeFor, type SpeSettings } from './settings';
+import { momentumFor, queueSizeFor, reachFor, type SpeSettings } from './settings';
 import { ORDERS } from './views';
 
 export interface SpeBatch extends Omit<ViewPass, 'views'> {
@@ -134,7 +134,7 @@ export function speMethod(parts: SpeParts): LinkedMethod<SpeBatch> & Record<'tow
       // This is the last step's update. Before the first, the two towers are equal and it changes nothing.
       await device.sync();
       follower.follow(tower, momentum);
-      return build(documents, random, (keys) => ({ biases: queues.push(keys) }));
+      return build(documents, random, (keys) => ({ biases: queues.push(keys, reachFor(settings, momentum)) }));
     }),
     losses: (batch) =>
       Object.fromEntries(

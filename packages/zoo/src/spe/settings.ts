@@ -8,7 +8,7 @@ export interface SpeSettings extends LinkedSettings {
   contrastWeight: number;
   /** What a step leaves of the momentum copy's values. By default it follows from the run's length. */
   momentum?: number;
-  /** The past vectors of each view that serve as negatives. By default a quarter of the sentences, up to 65,536. */
+  /** The past vectors of each view that serve as negatives. By default those that are still fresh. */
   queueSize?: number;
   temperature: number;
   /** Contrast the vectors as they are, like the paper's code, and not at unit length. */
@@ -37,6 +37,16 @@ export function momentumFor({ momentum, steps, epochs = 1, batchSize }: SpeSetti
   const length = steps ?? (epochs * sentences) / batchSize;
   return momentum ?? Math.min(MOMENTUM.most, Math.max(MOMENTUM.least, 1 - MOMENTUM.renewals / length));
 }
+
+/** How far the copy may have moved to the model since it made a key that is still a negative. */
+const MOST_DRIFT = 0.1;
+
+/**
+ * The queued sentences that serve as negatives. Older keys are too easy to tell from a fresh one. The queue itself keeps
+ * its size, so that a run can be resumed to another length.
+ */
+export const reachFor = ({ queueSize, batchSize }: SpeSettings, momentum: number): number =>
+  queueSize ?? batchSize * Math.max(1, Math.round(MOST_DRIFT / (1 - momentum)));
 
 export function checkSpeSettings({ momentum = 0, queueSize = 1, temperature = 1 }: Partial<SpeSettings>): void {
   if (!(momentum >= 0 && momentum <= 1))

@@ -20,7 +20,7 @@ export function registerSpe(pretrain: Command): void {
         .option('--momentum <share>', 'what a step leaves of the copy that makes keys (default: 1 - 10 / steps, from 0.9 to 0.999)', fraction)
         .option(
           '--queue-size <n>',
-          'negatives of each view (default: a quarter of the sentences, up to 65,536)',
+          'negatives of each view (default: those of the last 0.1 / (1 - momentum) steps)',
           positiveInteger,
         )
         .option('--temperature <value>', 'divides the contrasted products (default: 0.2)', positiveNumber)
