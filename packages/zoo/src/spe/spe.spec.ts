@@ -10,7 +10,7 @@ import { centred } from './centring';
 import { contrastLogits, KeyQueues, keysOf } from './contrast';
 import { speMethod } from './method';
 import { TokenHead } from './modules';
-import { momentumFor, SPE_DEFAULTS } from './settings';
+import { momentumFor, reachFor, SPE_DEFAULTS } from './settings';
 import { drawSpans, drawViews, reordered } from './views';
 
 const numbers = (length) => Array.from({ length }, (_, at) => at);
@@ -86,10 +86,11 @@ describe('the contrast', () => {
     expectClose((await program.run({ vectors, sides })).queries, [2 - 9 / 3, 8 - 8 / 2, 7 - 9 / 3, 100]);
   });
 
-  it("has a momentum that suits the run's length, unless one is given", () => {
+  it("has a momentum that suits the run's length, and negatives from the steps that it leaves fresh", () => {
     const budgets = [{ steps: 20 }, { steps: 200 }, { epochs: 2 }, { steps: 400_000 }, { steps: 20, momentum: 0.5 }];
     const found = budgets.map((budget) => momentumFor({ ...SPE_DEFAULTS, ...budget }, 8000));
     expectClose(found, [0.9, 0.95, 0.99, 0.999, 0.5]);
+    expect(found.map((momentum) => reachFor(SPE_DEFAULTS, momentum) / 16)).toEqual([1, 2, 10, 100, 1]);
   });
 
   it('costs ln(Q + 1) where the positive and Q negatives score alike, and nothing while the queues are empty', async () => {
