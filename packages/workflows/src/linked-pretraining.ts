@@ -12,7 +12,8 @@ import { fingerprintOf, loadForPretraining, usualMemory, usualSettings } from '.
 import { splitJob, type TrainingJob } from './training-job';
 
 /** A method's options are these and its settings. */
-export interface LinkedJob extends TrainingJob, Partial<Omit<DocumentSource, 'cut' | 'accept' | 'check' | 'emptyRemedy'>> {
+export interface LinkedJob
+  extends TrainingJob, Partial<Omit<DocumentSource, 'cut' | 'accept' | 'check' | 'emptyRemedy'>> {
   /** A hub name, a Hugging Face folder or a run. */
   encoder: string;
 }

@@ -6,7 +6,16 @@ import { startScaled, type Framer, type SpanEncoders } from 'keplm/tasks';
 import type { Metrics } from 'keplm/trainer';
 import { epochsOver, heldOutSums, type LinkedMethod, type List } from '../shared';
 import { viewPasses, type PairFeeds, type ViewPass } from './batches';
-import { batchNegatives, contrastFeeds, contrastLogits, KeyQueues, keysOf, queriesOf, type ContrastFeeds, type Keys } from './contrast';
+import {
+  batchNegatives,
+  contrastFeeds,
+  contrastLogits,
+  KeyQueues,
+  keysOf,
+  queriesOf,
+  type ContrastFeeds,
+  type Keys,
+} from './contrast';
 import { PairTower, PermutationHead, TokenHead } from './modules';
 import { momentumFor, queueSizeFor, reachFor, type SpeSettings } from './settings';
 import { ORDERS } from './views';

@@ -73,8 +73,17 @@ describe('an example', () => {
 describe('the contrast', () => {
   it("has keys that tell nothing of their step: what a side's vectors share is taken out", () => {
     // Two sentences. Their spans lie (3, 4) either way from a mean, and their contexts (0, 2).
-    const vectors = (drift) => [[drift + 3, 4], [1, 2 - drift], [drift - 3, -4], [1, -2 - drift]];
-    const keys = (drift, raw) => keysOf(vectors(drift).map((each) => Float32Array.from(each)), raw).flatMap((key) => [...key]);
+    const vectors = (drift) => [
+      [drift + 3, 4],
+      [1, 2 - drift],
+      [drift - 3, -4],
+      [1, -2 - drift],
+    ];
+    const keys = (drift, raw) =>
+      keysOf(
+        vectors(drift).map((each) => Float32Array.from(each)),
+        raw,
+      ).flatMap((key) => [...key]);
     for (const drift of [0, 50]) expectClose(keys(drift, false), [0.6, 0.8, 0, 1, -0.6, -0.8, 0, -1]);
     expectClose(keys(50, true), [3, 4, 0, 2, -3, -4, 0, -2]);
   });

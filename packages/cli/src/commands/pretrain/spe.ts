@@ -17,7 +17,11 @@ export function registerSpe(pretrain: Command): void {
           'of matching two spans with their context (default: 0.3)',
           nonNegativeNumber,
         )
-        .option('--momentum <share>', 'what a step leaves of the copy that makes keys (default: 1 - 10 / steps, from 0.9 to 0.999)', fraction)
+        .option(
+          '--momentum <share>',
+          'what a step leaves of the copy that makes keys (default: 1 - 10 / steps, from 0.9 to 0.999)',
+          fraction,
+        )
         .option(
           '--queue-size <n>',
           'negatives of each view (default: those of the last 0.1 / (1 - momentum) steps)',
