@@ -6,6 +6,8 @@ module.exports = {
   testMatch: ['**/*.spec.ts'],
   testEnvironment: '<rootDir>/tools/jest/environment.js',
   testTimeout: 120_000,
+  // By default Jest leaves a core idle, which is half of a small machine. A worker may take 2 GB.
+  maxWorkers: Math.min(4, require('node:os').availableParallelism()),
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022', parser: { syntax: 'typescript' } } }] },
   moduleNameMapper: {
     '^keplm/testing$': '<rootDir>/tools/jest/testing.ts',

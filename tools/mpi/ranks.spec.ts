@@ -51,7 +51,8 @@ describeWithMpi('under MPI', () => {
     alone = byName(names, results.slice(2));
   });
 
-  describe.each(MPIS)('%s', (mpi) => {
+  // Jest refuses an empty table, even in a block that it skips.
+  describe.each(MPIS.length > 0 ? MPIS : ['no MPI'])('%s', (mpi) => {
     it('gathers, sums and broadcasts among three ranks, and throws the error of one on all', () => {
       const { status, stdout } = run([...launcher(mpi, 3), join(__dirname, 'testing/collectives.cjs')]);
       const own = 'Its disk is full. Make room.';
