@@ -34,7 +34,7 @@ export class Session {
     return new Session(runtime, await runtime.createSession(modelOf(stage, runtime)));
   }
 
-  /** Runs any stage that has this session's model. */
+  /** Runs any stage that has the same model. */
   async run(stage: Stage, arrayOf: (value: Value) => HostData): Promise<void> {
     const { runtime } = this;
     const bind = (prefix: string, values: Value[]): Record<string, Tensor> => {
