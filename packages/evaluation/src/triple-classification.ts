@@ -1,4 +1,12 @@
-import type { HeldOutSplit, IndexedGraph, IndexedTriples, JobControl, LinkScorer } from 'keplm/core';
+import {
+  KgError,
+  silentReporter,
+  type HeldOutSplit,
+  type IndexedGraph,
+  type IndexedTriples,
+  type JobControl,
+  type LinkScorer,
+} from 'keplm/core';
 import { corruptTriples } from './corruption';
 import { directedQueries } from './queries';
 import { notFinite, padded } from './tiles';
@@ -38,7 +46,7 @@ export async function scoreTriples(
 ): Promise<Float64Array> {
   const scores = isTripleScorer(scorer)
     ? Float64Array.from(await scorer.scoreTriples(triples, control))
-    : await meanOfDirections(scorer, triples, relationCount);
+    : await meanOfDirections(scorer, triples, relationCount, control);
   if (!scores.every(Number.isFinite)) throw notFinite();
   return scores;
 }
@@ -47,15 +55,20 @@ async function meanOfDirections(
   scorer: LinkScorer,
   triples: IndexedTriples,
   relationCount: number,
+  { reporter = silentReporter, signal }: JobControl = {},
 ): Promise<Float64Array> {
   const { anchors, relations, answers } = directedQueries(triples, relationCount);
   const means = new Float64Array(triples.length / 3);
+  const progress = reporter.task('Scoring triples', anchors.length);
   for (let first = 0; first < anchors.length; first += BLOCK) {
+    if (signal?.aborted) throw new KgError('KG_INTERRUPTED', 'Scoring was interrupted', 'Run it again');
+    progress.update(first);
     const queries = { anchors: padded(anchors, first, BLOCK), relations: padded(relations, first, BLOCK) };
     const scores = await scorer.score(queries, padded(answers, first, BLOCK));
     for (let row = 0; row < Math.min(BLOCK, anchors.length - first); row++)
       means[(first + row) >>> 1] += scores[row * BLOCK + row] / 2;
   }
+  progress.finish();
   return means;
 }
 
