@@ -57,12 +57,10 @@ describe('the search', () => {
           (all, word) => [...all, ...all.map((own) => [...own, word])],
           [[]],
         );
-        const expected = subsets
-          .slice(1)
-          .map((words) => ({
-            words,
-            score: [...words, tail].reduce((sum, to, at) => sum + weight(words[at - 1] ?? head, to), 0),
-          }));
+        const expected = subsets.slice(1).map((words) => ({
+          words,
+          score: [...words, tail].reduce((sum, to, at) => sum + weight(words[at - 1] ?? head, to), 0),
+        }));
         expected.sort(
           (a, b) =>
             b.score - a.score || a.words.length - b.words.length || a.words.join().localeCompare(b.words.join()),
