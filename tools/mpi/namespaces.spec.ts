@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { KG, kgJson, scratchFile, scratchFolder } from 'keplm/testing';
 import { jsonOf, readTensors, start, writeInputs } from './testing';
 
@@ -10,13 +11,16 @@ import { jsonOf, readTensors, start, writeInputs } from './testing';
   const ip = (...args) => execFileSync('ip', args, { encoding: 'utf8' });
   const made = [];
 
-  beforeAll(() => {
+  beforeAll(async () => {
     for (const host of hosts) made.push((ip('netns', 'add', host), host));
     ip('link', 'add', 'wire', 'netns', hosts[0], 'type', 'veth', 'peer', 'name', 'wire', 'netns', hosts[1]);
     hosts.forEach((host, at) => {
       ip('-n', host, 'address', 'add', `10.77.0.${at + 1}/24`, 'dev', 'wire');
       for (const device of ['lo', 'wire']) ip('-n', host, 'link', 'set', device, 'up');
     });
+    // The kernel takes up to a second to mark a new link as running, and UCX passes over one that is not.
+    const isUp = (host) => JSON.parse(ip('-n', host, '-j', 'link', 'show', 'wire'))[0].operstate === 'UP';
+    while (!hosts.every(isUp)) await sleep(50);
   });
   afterAll(() => made.forEach((host) => ip('netns', 'delete', host)));
 
