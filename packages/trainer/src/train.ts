@@ -13,7 +13,7 @@ import {
 } from 'keplm/core';
 import { Optimizer, type Device, type Feeds, type Parameter, type TrainingProgram } from 'keplm/engine';
 import { diverged, initialState, loadCheckpoint, readModelRecord, saveCheckpoint, saveModel } from './checkpoint';
-import { addLosses, ownPasses, sumStep } from './data-parallel';
+import { PassRunner } from './data-parallel';
 import type { Method, Metrics, PlannedBatch } from './method';
 import { MetricsLog } from './metrics-log';
 import type { Run } from './run';
@@ -87,19 +87,20 @@ class Training<Batch extends Feeds> {
   private readonly ranks = ranks();
   /** Those that every rank holds and trains. */
   private readonly replicated: Parameter[];
-  private hasWarnedOfIdleRanks = false;
+  private readonly passes: PassRunner<Batch>;
 
   constructor(
     private readonly method: Method<Batch>,
     private readonly run: Run,
     private readonly device: Device,
-    private readonly program: TrainingProgram<Batch>,
+    program: TrainingProgram<Batch>,
     private readonly control: TrainingControl,
   ) {
     const { parameters, table } = method;
     this.optimizer = new Optimizer(table ? [table.window, ...parameters] : parameters, method.optimizer);
     this.replicated = this.optimizer.parameters.filter((parameter) => parameter !== table?.window);
     this.reporter = control.reporter ?? silentReporter;
+    this.passes = new PassRunner(program, device, this.replicated, this.reporter, method.dividesSteps);
   }
 
   async complete(): Promise<TrainingResult> {
@@ -259,7 +260,7 @@ class Training<Batch extends Feeds> {
     const { settings } = this.run;
     const random = new Random(settings.seed, state.step + 1);
     const passes = [await batch.build(random)].flat() as Batch[];
-    const losses = await (this.ranks.count > 1 ? this.runAcrossRanks(passes, random) : this.runPasses(passes, random));
+    const losses = await this.passes.run(passes, random, state.step + 1);
     if (!Object.values(losses).every(Number.isFinite)) throw diverged('The loss', state.step + 1);
     const rate =
       settings.lr * rateFactor(settings, this.ofStage(this.share(0)), this.ofStage(this.share(1, batch.examples)));
@@ -269,27 +270,6 @@ class Training<Batch extends Feeds> {
     this.log.addLosses(losses);
     if (state.step % LOG_EVERY_STEPS === 0) this.log.flushLosses({ ...this.position(), rate });
     return losses;
-  }
-
-  private async runPasses(passes: Batch[], random: Random): Promise<Metrics> {
-    const losses: Metrics = {};
-    for (const pass of passes) addLosses(losses, await this.program.run(pass, random));
-    return losses;
-  }
-
-  private async runAcrossRanks(passes: Batch[], random: Random): Promise<Metrics> {
-    const { rank, count } = this.ranks;
-    const { dividesSteps } = this.method;
-    if (!dividesSteps && passes.length < count && !this.hasWarnedOfIdleRanks) {
-      this.hasWarnedOfIdleRanks = true;
-      this.reporter.message(
-        `Step ${this.state.step + 1} has work for ${passes.length} of ${count} ranks. If many are so small, raise --batch-size or lower --batch-tokens.`,
-      );
-    }
-    // Each rank has dropout masks of its own.
-    const losses = await this.runPasses(dividesSteps ? passes : ownPasses(passes), new Random(random.uint32(), rank));
-    await this.device.syncGradients();
-    return sumStep(this.replicated, losses);
   }
 
   /** How much of each limit will be spent after this many more steps and examples. */
