@@ -2,7 +2,7 @@ import type * as tf from '@tensorflow/tfjs';
 import { KgError, silentReporter, type JobControl } from 'keplm/core';
 import type { Device, Program } from 'keplm/engine';
 import type { Encoder } from './encoder';
-import { packTightly } from './packing';
+import { inferenceShape, packTightly, slotsFor } from './packing';
 import { encodePooled, pooledBatch, type PooledBatch, type Pooling } from './pooling';
 
 /** Texts by index, such as a `StringColumn`. */
@@ -11,8 +11,6 @@ export interface TextList {
   get(index: number): string;
 }
 
-/** Enough for full-speed matrix products, and few enough for a layer's values to stay in the processor's cache. */
-const BATCH_TOKENS = 1024;
 const FEWEST_SLOTS = 32;
 const TEXTS_AT_ONCE = 8192;
 
@@ -65,10 +63,8 @@ export class Embedder {
   private async *batches(texts: string[]): AsyncGenerator<{ indexes: number[]; vectors: Float32Array }> {
     const tokens = await this.encoder.tokenizer.encode(texts, this.maxLength);
     this.textsAtLimit += tokens.filter(({ ids }) => ids.length === this.maxLength).length;
-    const limit = { rows: Math.ceil(BATCH_TOKENS / this.maxLength), length: this.maxLength };
-    for (const { packer, indexes } of packTightly(tokens, limit)) {
-      // Rounded up, so that shapes repeat.
-      const slots = Math.max(FEWEST_SLOTS, 2 ** Math.ceil(Math.log2(indexes.length)));
+    for (const { packer, indexes } of packTightly(tokens, inferenceShape(this.maxLength))) {
+      const slots = slotsFor(indexes.length, FEWEST_SLOTS);
       const { vectors } = await this.program.run(pooledBatch(packer, this.pooling, slots));
       yield { indexes, vectors };
     }

@@ -16,7 +16,16 @@ export { MaskedLmHead, maskPassages, maskTokens, type MaskedBatch } from './mask
 export { maskedLmMemory, trainingMemory } from './memory';
 export { LayerNorm, Linear, parametersOf, randomize, type Module } from './modules';
 export { encoderToOnnx } from './onnx';
-export { packAll, Packer, packTightly, type BatchShape, type PackedBatch, type Span } from './packing';
+export {
+  inferenceShape,
+  packAll,
+  Packer,
+  packTightly,
+  slotsFor,
+  type BatchShape,
+  type PackedBatch,
+  type Span,
+} from './packing';
 export { encodePooled, pooledBatch, slotsOf, type PooledBatch, type Pooling } from './pooling';
 export { saveEncoder, writeModelFolder } from './save';
 export { Tokenizer, type AlignedTokens, type TextInput, type Tokens } from './tokenizer';

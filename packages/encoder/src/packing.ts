@@ -132,3 +132,13 @@ export function* packTightly(texts: readonly Tokens[], limit: BatchShape, slots 
     yield waiting.take(waiting.fill({ rows: usedRows(packer), length: packer.shape.length }, slots));
   }
 }
+
+/** Enough for full-speed matrix products, and few enough for a layer's values to stay in the processor's cache. */
+const INFERENCE_TOKENS = 1024;
+
+/** The largest batch of a pass that computes no gradient. */
+export const inferenceShape = (length: number): BatchShape => ({ rows: Math.ceil(INFERENCE_TOKENS / length), length });
+
+/** `base`, doubled until it holds `count`, so that shapes repeat. */
+export const slotsFor = (count: number, base: number): number =>
+  base * 2 ** Math.max(0, Math.ceil(Math.log2(count / base)));

@@ -2,17 +2,17 @@ import { createWriteStream } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { KgError, Random, silentReporter, type Document, type JobControl } from 'keplm/core';
+import { KgError, Random, type Document } from 'keplm/core';
 import { easyNlpLine, LongTail, StringTable, vectorLine, type VectorRows } from 'keplm/corpus';
 import { Embedder, loadEncoder } from 'keplm/encoder';
 import { withDevice } from 'keplm/engine';
 import {
+  chunksOf,
   detectMentions,
   DKPLM_DEFAULTS,
   FactSource,
   SemanticImportance,
   windowsWithin,
-  type List,
   type MentionFact,
 } from 'keplm/zoo';
 import { isVacant, publish } from '../linking/publish';
@@ -47,27 +47,6 @@ const FILE_NAMES = {
   relationVectors: 'rel_emb.txt',
 };
 const USUAL_LENGTH = 128;
-const AT_ONCE = 128;
-
-/** The items a few at a time, with progress, until the job is stopped. */
-function* chunksOf<Item>(
-  items: List<Item>,
-  label: string,
-  { reporter = silentReporter, signal }: JobControl,
-): Generator<Item[]> {
-  const progress = reporter.task(label, items.length);
-  try {
-    for (let first = 0; first < items.length; first += AT_ONCE) {
-      if (signal?.aborted) throw new KgError('KG_INTERRUPTED', `${label} was stopped`, 'Run it again');
-      const length = Math.min(AT_ONCE, items.length - first);
-      yield Array.from({ length }, (_, at) => items.get(first + at));
-      progress.update(first + length);
-    }
-  } finally {
-    progress.finish();
-  }
-}
-
 /** Row 0 is padding. Then each name has a row for each sign. */
 async function* vectorLines(
   names: StringTable,

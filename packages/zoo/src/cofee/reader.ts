@@ -1,8 +1,8 @@
 // What the model makes of sentences with dropout off: the labels of later rounds, and the held-out scores.
-import { silentReporter, type JobControl } from 'keplm/core';
+import { type JobControl } from 'keplm/core';
 import type { Device, Program } from 'keplm/engine';
 import { Boundaries, stopIfAborted, type SplitText } from 'keplm/tasks';
-import type { List } from '../shared';
+import { chunksOf, type List } from '../shared';
 import { answersOf, poolingOf, type CofeeModel, type ReadingFeeds } from './model';
 import type { Answer, Sentence } from './sentences';
 
@@ -17,28 +17,9 @@ export interface PooledAnswer extends Answer {
   clusterLogits: Float32Array;
 }
 
-const SENTENCES_AT_ONCE = 128;
-
 /** The answers whose start and end are both likelier than the threshold. */
 export const answersAbove = (boundaries: readonly Boundaries[], threshold?: number): Answer[] =>
   boundaries.flatMap((each, query) => each.spans(threshold).map((span) => ({ ...span, query })));
-
-function* chunksOf(
-  sentences: List<Sentence>,
-  label: string,
-  { reporter = silentReporter }: JobControl,
-): Generator<Sentence[]> {
-  const progress = reporter.task(label, sentences.length);
-  try {
-    for (let first = 0; first < sentences.length; first += SENTENCES_AT_ONCE) {
-      const length = Math.min(SENTENCES_AT_ONCE, sentences.length - first);
-      yield Array.from({ length }, (_, at) => sentences.get(first + at));
-      progress.update(first + length);
-    }
-  } finally {
-    progress.finish();
-  }
-}
 
 export class Reader {
   private readonly program: Program<ReadingFeeds, string>;

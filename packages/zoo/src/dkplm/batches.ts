@@ -1,5 +1,5 @@
 import type { Document, Random } from 'keplm/core';
-import type { MaskedBatch, Tokenizer } from 'keplm/encoder';
+import { slotsFor, type MaskedBatch, type Tokenizer } from 'keplm/encoder';
 import { hostTensor, type HostTensor } from 'keplm/engine';
 import {
   averageOver,
@@ -9,7 +9,6 @@ import {
   passShapeOf,
   tokenizeWindows,
   type PackedWindows,
-  slotsFor,
 } from '../shared';
 import { type Injection, type KnowledgeForm, type Targets } from './form';
 import type { DkplmSettings } from './settings';

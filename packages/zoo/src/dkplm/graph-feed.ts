@@ -1,7 +1,7 @@
 import type { Random } from 'keplm/core';
-import { packAll, Packer, type EncoderInputs, type Span, type Tokenizer, type Tokens } from 'keplm/encoder';
+import { packAll, Packer, slotsFor, type EncoderInputs, type Span, type Tokenizer, type Tokens } from 'keplm/encoder';
 import { hostTensor, type HostTensor } from 'keplm/engine';
-import { paddedIndexes, paddedWeights, type Negatives, type Proposal, slotsFor } from '../shared';
+import { paddedIndexes, paddedWeights, roundUp, type Negatives, type Proposal } from '../shared';
 import type { MentionFact } from './facts';
 import { type Slots, type Targets } from './form';
 
@@ -29,7 +29,7 @@ export const decodedTokensOf = ({ ids }: Tokens, tokenizer: Tokenizer): number[]
 /** Rounds up to one of four sizes in each doubling, and by at least two rows, so that shapes repeat. */
 function usualRows(rows: number): number {
   const step = Math.max(2, 2 ** (Math.floor(Math.log2(rows)) - 2));
-  return step * Math.ceil(rows / step);
+  return roundUp(rows, step);
 }
 
 /** All the texts in one batch, with the span of each. */

@@ -1,7 +1,7 @@
 import type { Random } from 'keplm/core';
-import { packTightly, type MaskedBatch, type Packer, type Tokenizer } from 'keplm/encoder';
+import { packTightly, slotsFor, type MaskedBatch, type Packer, type Tokenizer } from 'keplm/encoder';
 import type { HostTensor } from 'keplm/engine';
-import { averageOver, maskOutside, paddedIndexes, passShapeOf, spanShares, slotsFor } from '../shared';
+import { averageOver, maskOutside, paddedIndexes, passShapeOf, spanShares } from '../shared';
 import { contestFeeds, pairItems, relationContests, type ContestFeeds } from './contests';
 import type { EricaWindow } from './examples';
 import { shiftedBy, type Passage, type PassageMaker } from './passages';

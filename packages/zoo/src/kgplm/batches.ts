@@ -7,6 +7,7 @@ import {
   paddedIndexes,
   paddedWeights,
   passShapeOf,
+  roundUp,
   tokenizeWindows,
   type PackedWindows,
   type TokenWindow,
@@ -50,9 +51,7 @@ export interface KgplmBatch {
 /** Lists grow in steps of these shares of a pass's tokens, so that shapes repeat. Doubling would waste costly logits. */
 const SLOT_STEPS = { picks: CORRUPTED_SHARE / 3, judged: 1 / 4 };
 
-function roundedUp(count: number, step: number): number {
-  return Math.ceil(step) * Math.max(1, Math.ceil(count / Math.ceil(step)));
-}
+const roundedUp = (count: number, step: number): number => roundUp(Math.max(1, count), Math.ceil(step));
 
 const placesOf = (span: TextSpan, offset: number): number[] =>
   Array.from({ length: lengthOf(span) }, (_, at) => offset + span.start + at);

@@ -7,6 +7,7 @@ import {
   paddedIndexes,
   paddedWeights,
   passShapeOf,
+  roundUp,
   tokenizeWindows,
   type Negatives,
   type PackedWindows,
@@ -14,7 +15,6 @@ import {
   type TokenWindow,
 } from '../shared';
 import { entityPlacesOf, lukeInputs, withEntities, type EntitySequence, type LukeInputs } from './inputs';
-import { roundUp } from './kinds';
 import type { LukeSettings } from './settings';
 import { SPECIAL_ENTITIES, type EntityVocabulary } from './vocabulary';
 

@@ -2,7 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import type { BatchShape } from 'keplm/encoder';
 import { hostTensor, withGradient, type HostTensor, type Tensors } from 'keplm/engine';
-import { paddedIndexes } from '../shared';
+import { paddedIndexes, roundUp } from '../shared';
 
 /** Each row has a few entity slots of its own, and every token is its own word slot. */
 interface FewEntities {
@@ -27,8 +27,6 @@ export type TokenKinds = { isWord: HostTensor<Float32Array> } & (FewEntities | M
 /** Slots come in steps, so that there are few shapes: for each row up to the most, and then in shares of the pass. */
 const ROW_SLOTS = { step: 4, most: 12 };
 const PASS_STEP = 1 / 8;
-
-export const roundUp = (count: number, step: number): number => step * Math.ceil(count / step);
 
 function manyEntities(places: readonly number[], isWord: Float32Array): ManyEntities {
   const step = Math.ceil(PASS_STEP * isWord.length);

@@ -1,7 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import type { TextSpan } from 'keplm/core';
 import { tokenRanges } from 'keplm/corpus';
-import { packTightly, type Encoder, type EncoderInputs } from 'keplm/encoder';
+import { inferenceShape, packTightly, type Encoder, type EncoderInputs } from 'keplm/encoder';
 import type { Device, Program } from 'keplm/engine';
 import type { Sentence } from './sentences';
 
@@ -10,8 +10,6 @@ export interface AttentionGraph extends Sentence {
   /** [units, units]: how much the row's unit attends to the column's. */
   attention: Float32Array;
 }
-
-const BATCH_TOKENS = 1024;
 
 function blockMeans(ranges: readonly TextSpan[], cell: (query: number, key: number) => number): Float32Array {
   const means = new Float32Array(ranges.length ** 2);
@@ -51,8 +49,7 @@ export class AttentionReader {
     const tokens = await this.encoder.tokenizer.align(texts, maxLength);
     this.sentencesAtLimit += tokens.filter(({ ids }) => ids.length === maxLength).length;
     const graphs = new Array<AttentionGraph>(sentences.length);
-    const limit = { rows: Math.ceil(BATCH_TOKENS / maxLength), length: maxLength };
-    for (const { packer, indexes } of packTightly(tokens, limit)) {
+    for (const { packer, indexes } of packTightly(tokens, inferenceShape(maxLength))) {
       const { attention } = await this.program.run(packer.inputs());
       const width = packer.shape.length;
       indexes.forEach((index, slot) => {

@@ -6,9 +6,7 @@ import { hostTensor, type HostTensor } from 'keplm/engine';
 /** Taken from a logit, it makes that softmax weight exactly zero. */
 export const MASKED = 1e9;
 
-/** `base`, doubled until it holds `count`, so that shapes repeat. */
-export const slotsFor = (count: number, base: number): number =>
-  base * 2 ** Math.max(0, Math.ceil(Math.log2(count / base)));
+export const roundUp = (count: number, step: number): number => step * Math.ceil(count / step);
 
 /** [slots], with 0 after the values. */
 export function paddedIndexes(values: ArrayLike<number>, slots: number): HostTensor<Int32Array> {

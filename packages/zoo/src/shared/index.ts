@@ -1,5 +1,6 @@
 // What the methods that pretrain on linked documents share.
-export { averageOver, MASKED, paddedIndexes, paddedWeights, poolSpans, slotsFor, spanShares } from './feeds';
+export { chunksOf } from './chunks';
+export { averageOver, MASKED, paddedIndexes, paddedWeights, poolSpans, roundUp, spanShares } from './feeds';
 export { heldOutSums, isRight } from './held-out';
 export { maskOutside, packWindows, passShapeOf, type PackedWindows } from './passes';
 export { Proposal, sampledSoftmax, type Negatives } from './sampled-softmax';

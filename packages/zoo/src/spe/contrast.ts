@@ -1,7 +1,7 @@
 // Matching the two views of a sentence, in the manner of MoCo (He et al., 2020).
 import * as tf from '@tensorflow/tfjs';
 import type { Module } from 'keplm/encoder';
-import { hostTensor, Parameter, type HostTensor, type Tensors } from 'keplm/engine';
+import { hostTensor, Parameter, unitVectors, type HostTensor, type Tensors } from 'keplm/engine';
 import { MASKED, paddedIndexes } from '../shared';
 import type { ViewPass } from './batches';
 import { centred } from './centring';
@@ -42,7 +42,7 @@ export function keysOf(vectors: Keys, rawProducts: boolean): Keys {
 /** Likewise, within a pass. `vectors` is [views, hidden]. */
 export function queriesOf(vectors: tf.Tensor, { sides }: Tensors<ContrastFeeds>, rawProducts: boolean): tf.Tensor {
   const queries = centred(vectors, sides);
-  return rawProducts ? queries : tf.mul(queries, tf.rsqrt(tf.add(tf.sum(tf.square(queries), 1, true), TINY)));
+  return rawProducts ? queries : unitVectors(queries);
 }
 
 /** [views, 1 + negatives], with the positive first. `negatives` is [any, hidden]. */
